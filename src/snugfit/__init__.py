@@ -1,0 +1,1 @@
+"""Fit curves to data: no starting guess, and uncertainties you can quote."""

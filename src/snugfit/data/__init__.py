@@ -1,0 +1,1 @@
+"""Measurements from files, frames and arrays, checked at the door."""

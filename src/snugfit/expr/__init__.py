@@ -1,0 +1,1 @@
+"""Formulas as graphs: parse, trace, differentiate and flatten."""

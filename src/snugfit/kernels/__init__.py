@@ -1,0 +1,1 @@
+"""Compiled code: the tape, vector math, the triangular factor and the step."""

@@ -1,0 +1,1 @@
+"""Models: their parameters, variables and the built-in ones."""

@@ -1,0 +1,1 @@
+"""One summary of a fit, drawn as text, JSON, HTML, LaTeX and plots."""

@@ -1,0 +1,1 @@
+"""Covariance, intervals, bootstrap and findings."""
