@@ -1,0 +1,37 @@
+"""Quantiles and tail probabilities, from `scipy.special`, which is slow to import and so loaded on first use."""
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.errors import InputError
+
+
+def check_level(level: float) -> None:
+    """Raise `InputError` unless `level` is a probability strictly between 0 and 1."""
+    if not 0 < level < 1:
+        raise InputError(f"level is {level}; it must lie between 0 and 1, such as 0.95 for a 95% interval")
+
+
+def critical_value(level: float, dof: Floats | float = np.inf) -> Floats:
+    """The q for which Student's t lies within ±q with probability `level`.
+
+    Infinite `dof` gives the normal quantile, and zero gives NaN.
+    """
+    from scipy.special import stdtrit
+
+    check_level(level)
+    return np.asarray(-stdtrit(dof, (1 - level) / 2), dtype=np.float64)
+
+
+def t_tails(t: Floats | float, dof: float) -> Floats:
+    """The probability that Student's t lies further from zero than `t`, on either side."""
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(dof, -np.abs(t)), dtype=np.float64)
+
+
+def chi2_tails(chi2: float, dof: float) -> tuple[float, float]:
+    """The probabilities of a chi-square below and above `chi2`, each accurate when tiny."""
+    from scipy.special import chdtr, chdtrc
+
+    return float(chdtr(dof, chi2)), float(chdtrc(dof, chi2))

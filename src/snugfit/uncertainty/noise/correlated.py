@@ -1,0 +1,181 @@
+"""Noise that neighbouring points share.
+
+Each candidate is first-order autoregressive noise with memory tau (in points) plus a share of white noise.
+The cosine transform makes all of them diagonal, apart from end effects, with the spectrum
+
+    white + (1 - white) * sqrt(1 + 4 tau²) / (1 + (2 tau sin(w/2))²),
+
+so after one transform the data enter only through a small Gram matrix for each band of frequencies.
+Neighbours are sought in the order of the rows and in the order of each variable.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.uncertainty.noise.mixture import Posterior, quadratic_forms, weigh
+
+# Up to this many points each frequency is a band; past it, a band's edges are in this ratio.
+UNBINNED, BAND_RATIO = 128, 1.1
+# A band counts as at most this many observations, or the many high frequencies, which hardly affect an
+# estimate, would dictate the spectrum at the few low ones, which do.
+BAND_WEIGHT = 128
+# Past this many points an order is sorted and transformed only if its clumping exceeds this many deviations.
+SCREENED, CLUMPING = 5000, 2.5
+# The range of tau: from a correlation near 0.1 to this share of the record.
+SHORTEST, LONGEST = 0.35, 0.3
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """The plausible spectra of the noise, in the order of points that shows it best."""
+
+    variable: int | None
+    """The variable whose order was used, or None for the order of the rows."""
+    rho: float
+    """The correlation of each residual with the next."""
+    p_value: float
+    posterior: Posterior
+    covariances: Floats
+    """Of the basis's coefficients under each kept candidate, for noise of unit variance."""
+    independent: Floats
+    """The same for independent noise."""
+    variances: Floats
+    """Each kept candidate's estimate of the noise's variance, over the estimate for independent noise."""
+
+    def inflation(self, directions: Floats, *, known_size: bool) -> tuple[Floats, Floats]:
+        """Each direction's variance over that for independent noise, and the variance of its log."""
+        ratios = quadratic_forms(self.covariances, directions) / quadratic_forms(self.independent, directions)
+        return self.posterior.average(ratios if known_size else ratios * self.variances[:, None])
+
+
+def promising_orders(residuals: Floats, x: Floats) -> list[tuple[int | None, Ints | slice]]:
+    """Each distinct order worth a closer look: its variable (None for the rows) and the index that sorts."""
+    monotonic = [bool((row[1:] >= row[:-1]).all() or (row[1:] <= row[:-1]).all()) for row in x]
+    as_given = next((index for index, row in enumerate(x) if monotonic[index] and row[0] != row[-1]), None)
+    few = residuals.size <= SCREENED
+    orders: list[tuple[int | None, Ints | slice]] = []
+    if few or _clumping(*_sums_by_row(residuals)) > CLUMPING:
+        orders.append((as_given, slice(None)))
+    for index, row in enumerate(x):
+        if not monotonic[index] and (few or _clumping(*_sums_by_value(residuals, row)) > CLUMPING):
+            orders.append((index, np.argsort(row, kind="stable")))
+    return orders
+
+
+def find_correlation(
+    basis: Floats,
+    residuals: Floats,
+    orders: list[tuple[int | None, Ints | slice]],
+    sizes: Floats | None,
+    dof: float,
+) -> Correlation:
+    """The correlation in whichever of `orders` shows most, once the noise's `sizes` are divided out."""
+    from scipy.fft import next_fast_len
+
+    rows = np.vstack([basis, residuals])
+    if sizes is not None:
+        rows /= sizes
+    # A length with a large prime factor transforms ten times slower; a few zeros change nothing.
+    length = residuals.size if residuals.size <= SCREENED else next_fast_len(residuals.size, real=True) or 0
+    grid = _grid(length, fine=length > 300 and len(basis) <= 32)
+
+    def assess(order: Ints | slice) -> tuple[Posterior, Floats]:
+        bands = _band_grams(rows[:, order], grid.edges)
+        grams = np.tensordot(grid.precisions, bands, 1)
+        return weigh(grams, grid.log_determinants, grid.dof(dof, residuals.size), grid.prior), bands
+
+    (posterior, bands), variable, order = max(
+        ((assess(order), variable, order) for variable, order in orders),
+        key=lambda found: found[0][0].log_likelihood_ratio,
+    )
+    total = bands.sum(axis=0)
+    white_variance = np.linalg.cholesky(total)[-1, -1] ** 2 / dof
+    influence = bands[:, :-1, :-1] if sizes is None else _band_grams((basis * sizes)[:, order], grid.edges)
+    ordered = rows[-1, order]
+    return Correlation(
+        variable,
+        rho=float(ordered[1:] @ ordered[:-1] / total[-1, -1]),
+        # Half the chi-square tail for two parameters, since only positive correlation is a candidate.
+        p_value=min(1.0, len(orders) * 0.5 * float(np.exp(-posterior.log_likelihood_ratio))),
+        posterior=posterior,
+        covariances=np.tensordot(grid.spectra[posterior.kept + 1], influence, 1),
+        independent=influence.sum(axis=0),
+        variances=posterior.factors / white_variance,
+    )
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """The candidates for one length of record, white noise first; arrays are (n_candidates, n_bands)."""
+
+    edges: Ints
+    spectra: Floats
+    precisions: Floats
+    log_determinants: Floats
+    prior: Floats
+    n_counted: float
+
+    def dof(self, dof: float, n_points: int) -> float:
+        return max(dof - n_points + self.n_counted, dof * self.n_counted / n_points / 2)
+
+
+@lru_cache(maxsize=8)
+def _grid(length: int, *, fine: bool) -> _Grid:
+    edges = np.arange(length + 1)
+    if length > UNBINNED:
+        n_bands = int(np.log(length) / np.log(BAND_RATIO))
+        edges = np.unique(np.append(0, np.geomspace(1, length, n_bands).round().astype(np.int64)))
+    counts = np.diff(edges)
+    counted = np.minimum(counts, BAND_WEIGHT)
+    gaps = 2 * np.sin(np.pi * (edges[:-1] + edges[1:] - 1) / (4 * length))
+    n_memories, n_shares = (48, 24) if fine else (14, 5)
+    tau = np.geomspace(SHORTEST / (2 if fine else 1), LONGEST * length, n_memories)[:, None, None]
+    # The more points, the smaller the share of slow noise that can matter.
+    odds = np.geomspace(0.2, np.sqrt(length) / 2 if length <= 300 else length / 30, n_shares)
+    white = np.append(0, odds / (1 + odds))[:, None]
+    shapes = white + (1 - white) * np.sqrt(1 + 4 * tau**2) / (1 + (tau * gaps) ** 2)
+    spectra = np.vstack([np.ones(counts.size), shapes.reshape(-1, counts.size)])
+    prior = np.tile(np.append(n_shares / 2, np.ones(n_shares)), n_memories)
+    return _Grid(edges, spectra, counted / counts / spectra, np.log(spectra) @ counted, prior, counted.sum())
+
+
+def _band_grams(rows: Floats, edges: Ints) -> Floats:
+    """The Gram matrix of the rows' cosine transforms within each band, (n_bands, n_rows, n_rows)."""
+    from scipy.fft import dct
+
+    waves = np.asarray(dct(rows, n=int(edges[-1]), norm="ortho"), dtype=np.float64)
+    if edges[-1] <= UNBINNED:
+        return waves.T[:, :, None] * waves.T[:, None, :]
+    return np.array([waves[:, low:high] @ waves[:, low:high].T for low, high in pairwise(edges.tolist())])
+
+
+def _sums_by_row(residuals: Floats) -> tuple[Floats, Floats]:
+    """The sums and sums of squares of runs of eight rows."""
+    runs = residuals[: residuals.size // 8 * 8].reshape(-1, 8)
+    return runs @ np.ones(8), np.einsum("ij,ij->i", runs, runs)
+
+
+def _sums_by_value(residuals: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The sums and sums of squares in equal bins of `values`, with eight points to a bin on average."""
+    low = values.min()
+    bins = ((values - low) / (values.max() - low) * (residuals.size // 8)).astype(np.intp)
+    return np.bincount(bins, residuals).astype(float), np.bincount(bins, residuals**2).astype(float)
+
+
+def _clumping(sums: Floats, squares: Floats) -> float:
+    """How far, in standard deviations, residuals in one bin agree beyond chance, at the worst bin width."""
+
+    def scores(sums: Floats, squares: Floats) -> Iterator[float]:
+        while sums.size >= 8:
+            filled = squares > 0
+            excess = sums[filled] ** 2 / squares[filled] - 1
+            yield float(excess.sum() / np.sqrt(2 * excess.size + 1))
+            starts = np.arange(0, sums.size, 4)
+            sums, squares = np.add.reduceat(sums, starts), np.add.reduceat(squares, starts)
+
+    return max(scores(sums, squares))

@@ -1,0 +1,218 @@
+"""The default interval: the textbook one, widened where the residuals show uneven or correlated noise.
+
+The estimate stays the least-squares one. The basis B is orthonormal rows that span the weighted Jacobian's
+columns. An estimate is a *direction* d: it moves by (d @ B) @ e under weighted noise e, so its variance is
+d' (B S B') d for noise of covariance S, and the textbook takes S to be a multiple of the identity.
+
+1. `uneven` weighs shapes for the size of the noise. If they beat even noise, their average, or the HC3
+   sandwich if that is larger, multiplies the variance.
+2. `correlated` weighs spectra for the noise, with that size divided out. If they beat white noise, their
+   average multiplies the variance again.
+3. Disagreement among the plausible shapes and spectra lowers the degrees of freedom (`mixture`).
+4. The half-width is the largest of this one, the textbook t interval's and, unless the sigmas are
+   relative, the normal interval's from the stated sigmas.
+
+Absolute sigmas settle the size of the noise at every point, so step 1 is skipped and the scatter never
+enters. They say nothing of correlation: step 2 applies, at the stated size, if the evidence is clear.
+
+The parts are known; their combination and its thresholds are this project's own, chosen by simulation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.uncertainty.distributions import critical_value
+from snugfit.uncertainty.noise.correlated import Correlation, find_correlation, promising_orders
+from snugfit.uncertainty.noise.mixture import effective_dof, quadratic_forms
+from snugfit.uncertainty.noise.uneven import SAMPLE, Unevenness, find_unevenness, rank_test, sandwich
+
+# Fewer degrees of freedom than this cannot show a shape in the noise.
+LEAST_DOF = 3
+# Residuals this small beside the fitted values are rounding, whose patterns mean nothing.
+ROUNDING = 1e-13
+# An interval allows for correlation on this weak evidence, since missing it costs more than a false alarm.
+SUSPECT = 0.15
+# A report says that the textbook is contradicted on this evidence, if some error grows by this factor.
+CLEAR, MATERIAL = 0.005, 1.15
+
+_SHAPES = {
+    "grows": "grows with {}",
+    "shrinks": "shrinks as {} grows",
+    "ends": "is largest at the ends of the range of {}",
+    "middle": "is largest in the middle of the range of {}",
+}
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """The p-value of a departure from even, independent noise, and a clause that describes it."""
+
+    p_value: float = 1.0
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Noise:
+    """What the residuals of one fit say about its noise; made by `assess_noise`.
+
+    `directions` is always (m, rank), and results are (m,). Where the noise's size is unknown (no degrees of
+    freedom and no trusted sigmas) errors are NaN; a direction that is not finite has an error that is not.
+    """
+
+    scale: float
+    dof: float
+    sigma_kind: str
+    scatter: float
+    """The noise's standard deviation as the residuals give it, in weighted units."""
+    uneven: Symptom = Symptom()
+    correlated: Symptom = Symptom()
+    rho: float = 0.0
+    """The correlation of each residual with the next, in the order that `correlated` names."""
+    contradiction: str | None = None
+    """Why a report should print the corrected error in place of the textbook's, if it should."""
+    _unevenness: Unevenness | None = None
+    _sandwich: Floats | None = None
+    _correlation: Correlation | None = None
+
+    def half_width(self, directions: Floats, level: float = 0.95) -> Floats:
+        """The half-width of each estimate's interval."""
+        factor, dof = self._widest(*self._inflation(directions), level)
+        return _lengths(directions) * factor * critical_value(level, dof)
+
+    def errors(self, directions: Floats) -> tuple[Floats, Floats]:
+        """Each corrected standard error, never below the textbook's, and its effective degrees of freedom."""
+        factor, dof = self._widest(*self._inflation(directions), 0.95)
+        return _lengths(directions) * np.maximum(factor, self.scale), dof
+
+    def point_error(self, x: Floats, fitted: Floats) -> tuple[Floats, Floats]:
+        """The standard deviation of new points, in weighted units, and its effective degrees of freedom.
+
+        `x` is (n_variables, m) and `fitted` the model's (m,) values there. It may be below `scale`.
+        """
+        variance, doubt = np.ones(fitted.size), np.zeros(fitted.size)
+        if self.sigma_kind == "absolute" or (self.sigma_kind == "auto" and not self.dof):
+            return variance, np.full(fitted.size, np.inf)
+        if self._unevenness:
+            variance, doubt = self._unevenness.point_variance(x, fitted)
+        if self._correlation:
+            hidden, more_doubt = self._correlation.posterior.average(self._correlation.variances[:, None])
+            variance, doubt = variance * np.maximum(hidden, 1), doubt + more_doubt
+        error = self.scatter * np.sqrt(variance)
+        return np.maximum(error, 1) if self.sigma_kind == "auto" else error, effective_dof(self.dof, doubt)
+
+    def prediction_half_width(
+        self, directions: Floats, x: Floats, fitted: Floats, level: float = 0.95, sigma: Floats | float = 1.0
+    ) -> Floats:
+        """The half-width for a new point about the curve at each x; `sigma` is its stated error, if any."""
+        error, dof = self.point_error(x, fitted)
+        return np.hypot(self.half_width(directions, level), sigma * error * critical_value(level, dof))
+
+    def _inflation(self, directions: Floats) -> tuple[Floats, Floats]:
+        """Each estimate's variance over that for even, independent noise, and the variance of its log."""
+        ratio, doubt = np.ones(len(directions)), np.zeros(len(directions))
+        if self._sandwich is None and not self._correlation:
+            return ratio, doubt
+        lengths = _lengths(directions)
+        usable = np.isfinite(lengths) & (lengths > 0)
+        units = directions[usable] / lengths[usable, None]
+        if self._unevenness:
+            ratio[usable], doubt[usable] = self._unevenness.inflation(units)
+        if self._sandwich is not None:
+            ratio[usable] = np.maximum(ratio[usable], quadratic_forms(self._sandwich, units))
+        if self._correlation:
+            more, more_doubt = self._correlation.inflation(units, known_size=self.sigma_kind == "absolute")
+            ratio[usable] *= more
+            doubt[usable] += more_doubt
+        return ratio, doubt
+
+    def _widest(self, ratio: Floats, doubt: Floats, level: float) -> tuple[Floats, Floats]:
+        """The error per unit length and the degrees of freedom of the widest interval that applies."""
+        trusted = self.sigma_kind == "absolute" or (self.sigma_kind == "auto" and not self.dof)
+        size, dof = (1.0, np.inf) if trusted else (self.scatter, self.dof)
+        errors, dofs = size * np.sqrt(ratio), effective_dof(dof, doubt)
+        floors = [(size, dof), (1.0, np.inf)] if self.sigma_kind == "auto" else [(size, dof)]
+        floor, floor_dof = max(floors, key=lambda pair: float(pair[0] * critical_value(level, pair[1])))
+        wider = errors * critical_value(level, dofs) > floor * critical_value(level, floor_dof)
+        return np.where(wider, errors, floor), np.where(wider, dofs, floor_dof)
+
+
+def assess_noise(
+    basis: Floats,
+    residuals: Floats,
+    *,
+    x: Floats,
+    fitted: Floats,
+    scale: float,
+    dof: float,
+    sigma_kind: str = "relative",
+    sigma: Floats | float = 1.0,
+    names: Sequence[str] = (),
+) -> Noise:
+    """The noise of a fit, in time linear in its points.
+
+    `basis` is (rank, n_points), `residuals` are weighted, `x` is (n_variables, n_points) in any order, and
+    `fitted` is the model's values. A direction d has the textbook error `scale * |d|`. `sigma_kind` is
+    "relative" for a fit without sigmas. `sigma` is what the residuals were divided by, and serves only to
+    tell noise from rounding. `names` are the variables' names, for the descriptions.
+    """
+    spread = float(np.sqrt(residuals @ residuals / dof)) if dof > 0 else np.nan
+    scatter = scale if sigma_kind == "relative" and dof > 0 else spread
+    noise = Noise(scale, max(dof, 0), sigma_kind, scatter)
+    if dof < LEAST_DOF or not len(basis) or not _is_noise(spread, fitted, sigma):
+        return noise
+    residuals = residuals / spread
+    unevenness = find_unevenness(basis, residuals, x, fitted, dof)
+    correlation = None
+    if orders := promising_orders(residuals, x):
+        sizes = unevenness.sizes(x, fitted) if unevenness else None
+        correlation = find_correlation(basis, residuals, orders, sizes, dof)
+
+    names = names or (["x"] if len(x) == 1 else [f"x[{index}]" for index in range(len(x))])
+    if correlation:
+        noise = replace(noise, correlated=_describe(correlation, names), rho=correlation.rho)
+        if correlation.p_value < (CLEAR if sigma_kind == "absolute" else SUSPECT):
+            noise = replace(noise, _correlation=correlation)
+    if unevenness:
+        p_value, source, shape = rank_test(basis, residuals, x, fitted, rho=max(noise.rho, 0))
+        clause = _SHAPES[shape].format(names[source - 1] if source else "the size of the fitted value")
+        noise = replace(noise, uneven=Symptom(p_value, f"the scatter {clause}"))
+    # A sample can miss a few noisy points that control an estimate; the sandwich sees them all.
+    if sigma_kind != "absolute" and (unevenness or residuals.size > SAMPLE):
+        noise = replace(noise, _unevenness=unevenness, _sandwich=sandwich(basis, residuals))
+    return replace(noise, contradiction=_contradiction(noise, len(basis)))
+
+
+def _is_noise(spread: float, fitted: Floats, sigma: Floats | float) -> bool:
+    """Whether weighted residuals of this spread are finite and more than rounding."""
+    weighted = fitted / sigma
+    return bool(ROUNDING * max(weighted.max(), -weighted.min()) < spread < np.inf)
+
+
+def _describe(correlation: Correlation, names: Sequence[str]) -> Symptom:
+    order = "the rows" if correlation.variable is None else names[correlation.variable]
+    # Slow drift under much white noise is plain in the spectrum while neighbours hardly correlate.
+    how = f"are correlated (rho = {correlation.rho:.2f})" if correlation.rho >= 0.1 else "drift slowly"
+    return Symptom(correlation.p_value, f"the residuals {how} in the order of {order}")
+
+
+def _contradiction(noise: Noise, rank: int) -> str | None:
+    """The clear symptoms in words, if they make some error materially larger than the textbook's."""
+    symptoms = [noise.correlated] if noise.sigma_kind == "absolute" else [noise.uneven, noise.correlated]
+    reasons = [symptom.description for symptom in symptoms if symptom.p_value < CLEAR]
+    if not reasons:
+        return None
+    covariances = [] if noise._sandwich is None else [noise._sandwich]
+    if noise._correlation:
+        covariances.append(noise._correlation.covariances.mean(axis=0))
+    worst = np.array([np.linalg.eigh(covariance)[1][:, -1] for covariance in covariances]).reshape(-1, rank)
+    material = (noise.half_width(worst) > MATERIAL * noise.scale * critical_value(0.95, noise.dof)).any()
+    return " and ".join(reasons) if material else None
+
+
+def _lengths(directions: Floats) -> Floats:
+    """Euclidean lengths, safe in any units."""
+    lengths: Floats = np.hypot.reduce(directions, axis=1, initial=0.0)
+    return lengths
