@@ -1,0 +1,92 @@
+"""NumPy arrays from whatever holds a caller's values."""
+
+import datetime
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snugfit.arrays import Floats
+from snugfit.errors import InputError
+
+DAY = np.timedelta64(1, "D")
+SECOND = np.timedelta64(1, "s")
+
+
+def library_of(thing: object) -> str:
+    """The package that defines this object's type, found without importing anything."""
+    return type(thing).__module__.partition(".")[0]
+
+
+def is_frame(thing: object) -> bool:
+    """Whether this is a data frame or an xarray Dataset."""
+    return any(hasattr(type(thing), mark) for mark in ("columns", "column_names", "data_vars"))
+
+
+def as_array(values: Any, name: str) -> NDArray[Any]:
+    """The values in their own shape: float64, datetime64 or timedelta64 (NaN or NaT if missing), or text."""
+    if library_of(values) == "pandas" and getattr(getattr(values, "dtype", None), "tz", None):
+        values = getattr(values, "dt", values).tz_convert(None)
+    if isinstance(values, Iterator) or type(values).__name__ in ("dict_values", "dict_keys"):
+        values = list(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of unequal length; give one value for each point.") from error
+    if array.dtype.kind not in "fiubMmc":
+        array = _from_objects(array, name)
+    if array.dtype.kind == "c":
+        raise InputError(f"{name} holds complex numbers; fit the real part, imaginary part or magnitude.")
+    if array.dtype.kind in "fiub":
+        array = array.astype(np.float64, copy=False)
+    elif array.dtype.kind in "Mm" and np.datetime_data(array.dtype)[0] in "YM":
+        array = array.astype(f"{array.dtype.kind}8[s]")
+    if hasattr(values, "_mask") and library_of(values) != "pandas" and np.ma.is_masked(values):
+        gap = {"f": np.nan, "O": ""}.get(array.dtype.kind, "NaT")
+        array = np.where(np.ma.getmaskarray(values), np.array(gap, array.dtype), array)
+    return array
+
+
+def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
+    if array.dtype.kind == "V":
+        raise InputError(f"{name} is an array of records; pass it as data= and name its columns.")
+    pandas = sys.modules.get("pandas")
+    gaps = {type(None), *((type(pandas.NA), type(pandas.NaT)) if pandas else ())}
+    items = [None if type(item) in gaps or item != item else item for item in _scalars(array, name)]
+    kinds = {type(item) for item in items} - {type(None)}
+    if any(issubclass(kind, complex) for kind in kinds):
+        return np.array(1j)
+    if all(hasattr(kind, "__float__") and not issubclass(kind, str | np.datetime64) for kind in kinds):
+        converted = np.array(items, dtype=np.float64)
+    elif all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
+        converted = np.array([_in_utc(item) for item in items], dtype="M8[us]")
+    elif all(issubclass(kind, datetime.timedelta) for kind in kinds):
+        converted = np.array(items, dtype="m8[us]")
+    else:
+        converted = np.array(["" if item is None else str(item).strip() for item in items], dtype=object)
+    return converted.reshape(array.shape)
+
+
+def _scalars(array: NDArray[Any], name: str) -> list[Any]:
+    items: list[Any] = (array.astype(str) if array.dtype.kind == "S" else array).ravel().tolist()
+    for kind in set(map(type, items)):
+        if issubclass(kind, list | tuple | set | dict | np.ndarray):
+            raise InputError(f"{name} holds a {kind.__name__} where one number is needed for each point.")
+    return items
+
+
+def _in_utc(moment: Any) -> Any:
+    if getattr(moment, "tzinfo", None) is None:
+        return moment
+    return moment.astimezone(datetime.UTC).replace(tzinfo=None)
+
+
+def as_floats(values: NDArray[Any], origin: np.datetime64 | None) -> Floats:
+    """Numbers unchanged, dates as days since the origin, and durations as seconds (days, given an origin)."""
+    if values.dtype.kind == "M":
+        values = values - origin
+    if values.dtype.kind == "m":
+        values = values / (SECOND if origin is None else DAY)
+    return np.asarray(values, order="C")

@@ -1,0 +1,108 @@
+"""The checked points of a fit, with their labels and where they came from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from snugfit.arrays import Floats, Ints
+from snugfit.errors import Finding, listing
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a quantity is called. `origin` is day zero, where dates were turned into days."""
+
+    name: str
+    unit: str | None = None
+    origin: np.datetime64 | None = None
+
+    def __str__(self) -> str:
+        if self.origin is not None:
+            since = np.datetime_as_string(self.origin, unit="auto").replace("T", " ")
+            return f"{self.name} ({self.unit} since {since})"
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The user's own number for each row: a file's "line", a sheet's "row" or an array's "index"."""
+
+    noun: str
+    numbers: range | Ints
+
+    def to_array(self) -> Ints:
+        """The numbers as an array."""
+        if isinstance(self.numbers, range):
+            return np.arange(self.numbers.start, self.numbers.stop)
+        return self.numbers
+
+    def take(self, indices: Ints) -> "Rows":
+        """The rows at these indices."""
+        if isinstance(self.numbers, range):
+            return Rows(self.noun, indices + self.numbers.start)
+        return Rows(self.noun, self.numbers[indices])
+
+    def name(self, indices: ArrayLike) -> str:
+        """The rows at these indices as words: "lines 4 and 9", "index 3"."""
+        numbers: Any = self.take(np.atleast_1d(np.asarray(indices, dtype=np.int64))).numbers
+        plural = "indices" if self.noun == "index" else f"{self.noun}s"
+        return f"{self.noun if len(numbers) == 1 else plural} {listing(numbers)}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """What was read, in plain values. `lines_skipped` counts titles, comments, footers and empty lines."""
+
+    path: str | None
+    rows_read: int
+    rows_used: int
+    lines_skipped: int = 0
+    sheet: str | None = None
+    rows_out_of_range: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The group of each point: `labels[codes[i]]`, with labels in order of first appearance.
+
+    `by` names the columns, and `keys` holds one array for each, with its value for every group.
+    """
+
+    labels: tuple[str, ...]
+    codes: Ints
+    by: tuple[str, ...] = ()
+    keys: tuple[NDArray[Any], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Finite points, ready to fit. The arrays are C-contiguous, may be the caller's, and are never changed.
+
+    `x` is (n_variables, n_points), in the order of `variables`, and `y` is (n_points,). `sigma` is like `y`
+    and positive, or an (n_points, n_points) covariance. `x_sigma` is like `x`; zero means exact.
+    """
+
+    x: Floats
+    y: Floats
+    variables: tuple[str, ...]
+    x_labels: tuple[Label, ...]
+    y_label: Label
+    source: Source
+    row_names: Rows
+    sigma: Floats | None = None
+    sigma_label: Label | None = None
+    x_sigma: Floats | None = None
+    x_sigma_labels: tuple[Label, ...] = ()
+    groups: Groups | None = None
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def rows(self) -> Ints:
+        """The user's row for each point: a file's line, or an array's index."""
+        return self.row_names.to_array()
+
+    def name_rows(self, point_indices: ArrayLike) -> str:
+        """These points as the user knows them: "lines 4 and 9" in a file, "index 3" in an array."""
+        return self.row_names.name(point_indices)

@@ -1,0 +1,83 @@
+"""Tables from data in memory: mappings, data frames, record arrays and xarray Datasets."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from snugfit.data.cells import Spelling
+from snugfit.data.column import Column, column_of
+from snugfit.data.convert import is_frame, library_of
+from snugfit.data.dataset import Rows
+from snugfit.data.names import label_of
+from snugfit.data.table import Table
+from snugfit.errors import InputError
+
+
+def table_of(data: Any, spelling: Spelling, *, path: str | None = None) -> Table:
+    """The data as a table. Rows are known by index, or by number from 1 if they came from a file."""
+    named = _named_arrays(data)
+    if not named:
+        raise InputError(f"{path or 'data'} has no columns.")
+    # Constants and notes may sit beside a mapping's arrays; lengths are checked where columns are used.
+    named = [(name, cells) for name, cells in named if _is_sequence(cells)]
+    if not named:
+        raise InputError("data holds no arrays; give a sequence of values under each name.")
+    first = 1 if path else 0
+    rows = Rows("row" if path else "index", range(first, first + max(len(cells) for _, cells in named)))
+    columns = []
+    for name, cells in named:
+        label = label_of(name)
+        label = replace(label, unit=label.unit or column_of(cells, name).label.unit)
+        columns.append(Column(name, label, cells, rows, spelling))
+    return Table(columns, rows, path=path)
+
+
+def _is_sequence(cells: Any) -> bool:
+    return (
+        hasattr(cells, "__len__") and not isinstance(cells, str | Mapping) and getattr(cells, "ndim", 1) > 0
+    )
+
+
+def _named_arrays(data: Any) -> list[tuple[str, Any]]:
+    if library_of(data) == "xarray":
+        return _from_xarray(data)
+    if library_of(data) == "pandas" and data.ndim == 2:
+        # Narwhals refuses repeated names and hides the index, which often is x.
+        index = [(str(name), data.index.get_level_values(name)) for name in data.index.names if name]
+        return [(str(name), cells) for name, cells in data.items()] + [
+            (name, cells) for name, cells in index if name not in data.columns
+        ]
+    if isinstance(data, Mapping):
+        return [(str(name), cells) for name, cells in data.items()]
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return [(name, data[name]) for name in data.dtype.names]
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return [(f"column {place}", cells) for place, cells in enumerate(data.T, 1)]
+    if isinstance(data, list) and data and all(isinstance(record, Mapping) for record in data):
+        names = dict.fromkeys(name for record in data for name in record)
+        return [(str(name), [record.get(name) for record in data]) for name in names]
+    if is_frame(data):
+        import narwhals as nw
+
+        frame = nw.from_native(data, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            frame = frame.collect()
+        if isinstance(frame, nw.DataFrame):
+            return [(series.name, series.to_native()) for series in frame.iter_columns()]
+    raise InputError(
+        f"data is a {type(data).__name__}; give a path, a data frame or a mapping of names to arrays."
+    )
+
+
+def _from_xarray(data: Any) -> list[tuple[str, Any]]:
+    """Coordinates and then variables, with a row for each combination of the dimensions."""
+    if not hasattr(data, "data_vars"):
+        data = data.to_dataset(name=data.name or "y")
+    named = []
+    for name in [*data.coords, *data.data_vars]:
+        if data[name].ndim:
+            spread = data[name].variable.set_dims(dict(data.sizes))
+            named.append((str(name), type(spread)("row", spread.values.reshape(-1), spread.attrs)))
+    return named

@@ -1,0 +1,64 @@
+"""The groups that one or more key columns divide the rows into."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from snugfit.arrays import Ints
+from snugfit.data.column import Column
+from snugfit.data.convert import as_array, library_of
+from snugfit.data.dataset import Groups
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def keys_of(column: Column) -> "pl.Series":
+    """The column's cells as keys, null where empty. Text stays as written, so 01 and 1 are two groups."""
+    import polars as pl
+
+    cells = column.cells
+    if library_of(cells) == "polars":
+        keys = cells
+    elif isinstance(cells, np.ndarray | list) or library_of(cells) == "pandas":
+        try:
+            keys = pl.Series(cells)
+        except (TypeError, ValueError, ImportError, pl.exceptions.PolarsError):
+            keys = pl.Series(dtype=pl.Object)
+    else:
+        keys = pl.Series(dtype=pl.Object)
+    if keys.dtype == pl.Object or keys.dtype.is_nested():
+        values = as_array(cells, column.name).reshape(-1)
+        keys = pl.Series(values if values.dtype.kind == "f" else values.tolist())
+    if keys.dtype == pl.String:
+        keys = keys.str.strip_chars().replace("", None)
+    return keys.fill_nan(None) if keys.dtype.is_float() else keys
+
+
+def group(names: Sequence[str], keys: Sequence["pl.Series"], kept: Ints | None) -> Groups:
+    """The groups among the kept rows, in order of first appearance."""
+    import polars as pl
+
+    frame = pl.DataFrame({str(place): series for place, series in enumerate(keys)})
+    if kept is not None:
+        frame = frame[kept]
+    first = frame.with_row_index().select(pl.col("index").first().over(frame.columns)).to_series().to_numpy()
+    is_first = first == np.arange(len(first), dtype=first.dtype)
+    distinct = pl.DataFrame([_whole_if_exact(series) for series in frame.filter(is_first)])
+    words = [map(str, series.to_list()) for series in distinct]
+    return Groups(
+        labels=tuple(map(", ".join, zip(*words, strict=True))),
+        codes=(np.cumsum(is_first) - 1)[first],
+        by=tuple(names),
+        keys=tuple(series.to_numpy() for series in distinct),
+    )
+
+
+def _whole_if_exact(keys: "pl.Series") -> "pl.Series":
+    import polars as pl
+
+    if keys.dtype != pl.String and not keys.dtype.is_float():
+        return keys
+    whole = keys.cast(pl.Int64, strict=False)
+    return whole if whole.cast(keys.dtype).equals(keys) else keys

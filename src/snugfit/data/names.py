@@ -1,0 +1,90 @@
+"""What column names say: their unit, which name a user means, and whose uncertainty they hold."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from snugfit.data.dataset import Label
+
+_BRACKETED_UNIT = re.compile(r"(.*?\S)(\s*)(?:\(((?:[^()]|\([^()]*\))+)\)|\[([^\[\]]+)\])")
+_UNIT_AMID_NAME = re.compile(r"(.*?\S) \(([^()]+)\)( \S.*)")
+_SLASHED_UNIT = re.compile(r"(.*?\S) / (\S.*)|([^/]+)/([^/]+)")
+# After a slash with no spaces, only a common unit is taken for one: "distance/m", but not "m/z" or "I/I0".
+_COMMON_UNIT = re.compile(
+    r"(?:[pnuµμmckMG]?(?:m|s|g|A|V|W|J|N|K|Hz|Pa|Ω|[Oo]hm|mol|M|[lL]|eV|bar|rad)|min|h|°[CF]?|deg|%)"
+    r"(?:\^?-?\d|[²³]|⁻[¹²³])?"
+)
+_UNCERTAINTY = re.compile(
+    r"err(?:ors?)?|unc(?:ert\w*)?|sig(?:ma)?|σ|std?(?:dev|err)?|sd|sem?|standard|dev(?:iation)?|±|fehler"
+)
+_UNCERTAINTY_PREFIXES = ("d", "δ", "u", "s", "e", "delta", "σ", "sig", "sigma", "err")
+_UNCERTAINTY_SUFFIXES = ("err", "error", "unc", "sd", "std", "sig", "sigma")
+# Longer text is a sentence, and is not searched for a unit.
+_LONGEST_NAME = 200
+
+
+def label_of(header: str) -> Label:
+    """A header as name and unit: "Time (s)", "Time [s]", "Time / s" and "Time/s" give "Time" and "s"."""
+    if len(header) > _LONGEST_NAME:
+        return Label(header)
+    if found := _BRACKETED_UNIT.fullmatch(header):
+        is_function = not found[2] and found[1].casefold() in (
+            "log",
+            "ln",
+            "log10",
+            "sqrt",
+            "sin",
+            "cos",
+            "u",
+        )
+        return Label(header) if is_function else Label(found[1], found[3] or found[4])
+    if found := _UNIT_AMID_NAME.fullmatch(header):
+        return Label(found[1] + found[3], found[2])
+    found = _SLASHED_UNIT.fullmatch(header)
+    if found and (found[1] or (_COMMON_UNIT.fullmatch(found[4]) and not found[3].isdigit())):
+        return Label(found[1] or found[3], found[2] or found[4])
+    return Label(header)
+
+
+def folded(name: str) -> str:
+    """The name without case, spaces or underscores."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def matches(wanted: str, headers: Sequence[str], labels: Sequence[Label]) -> list[int]:
+    """Indices of the columns that `wanted` names, by the strictest spelling that any column meets."""
+    loose = folded(wanted)
+    return (
+        [i for i, header in enumerate(headers) if header == wanted]
+        or [i for i, label in enumerate(labels) if wanted in (label.name, str(label))]
+        or [
+            i
+            for i, (header, label) in enumerate(zip(headers, labels, strict=True))
+            if loose in (folded(header), folded(label.name), folded(str(label)))
+        ]
+    )
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).replace("+/-", "±")
+    return re.findall(r"[^\W_]+|±", spaced.casefold())
+
+
+def is_bare_uncertainty(name: str) -> bool:
+    """Whether the name says "uncertainty" without saying of what: "error", "Std. Dev."."""
+    words = _words(name)
+    return bool(words) and all(_UNCERTAINTY.fullmatch(word) for word in words)
+
+
+def is_uncertainty_of(name: str, quantity: str) -> bool:
+    """Whether the name marks the quantity's uncertainty: "err_time", "dy", "u[Load]", "Time uncertainty"."""
+    words, own = _words(name), _words(quantity)
+    if not own:
+        return False
+    stem = "".join(own)
+    spellings = [prefix + stem for prefix in _UNCERTAINTY_PREFIXES]
+    spellings += [stem + suffix for suffix in _UNCERTAINTY_SUFFIXES]
+    if "".join(words) in spellings:
+        return True
+    is_marked = any(_UNCERTAINTY.fullmatch(word) for word in words if word not in own)
+    return is_marked and (set(own) - {"mean", "average", "avg"} or set(own)) <= set(words)

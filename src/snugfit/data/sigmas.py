@@ -1,0 +1,154 @@
+"""Uncertainties of x and y: given as a number, a column or a matrix, or written in the cells."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.data.column import Column, column_of
+from snugfit.data.convert import as_array
+from snugfit.data.dataset import Label, Rows
+from snugfit.data.names import is_bare_uncertainty, is_uncertainty_of
+from snugfit.data.table import Table
+from snugfit.data.variables import as_column, is_key, split_x
+from snugfit.errors import Finding, InputError
+
+# Rounding leaves a computed covariance asymmetric by far less than this, relative to its diagonal.
+_ASYMMETRY = 1e-7
+
+
+def named_column(choice: Any, table: Table | None) -> Column | None:
+    """The column that an uncertainty names. Text such as "0.5" that names none is a number."""
+    if table is None or not is_key(choice):
+        return None
+    if isinstance(choice, str) and _is_decimal(choice) and not table.named(choice):
+        return None
+    return table.column(choice)
+
+
+def _is_decimal(text: str) -> bool:
+    return not text.isdigit() and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) is not None
+
+
+def sigma_column(choice: Any, name: str, of: Column, table: Table | None) -> Column | None:
+    """The uncertainty of a column, one for each row: as chosen, or else from its ± cells."""
+    if choice is None:
+        if of.reading.sigma is None:
+            return None
+        return Column(
+            f"the ± of {of.name}", replace(of.label, name=f"± {of.label.name}"), of.reading.sigma, of.rows
+        )
+    if column := named_column(choice, table):
+        return column
+    if isinstance(choice, str) and _is_decimal(choice):
+        choice = float(choice)
+    if (
+        (not isinstance(choice, str | Column)
+        and not hasattr(choice, "__iter__"))
+        or getattr(choice, "ndim", 1) == 0
+    ):
+        value = as_array(choice, name)
+        if value.dtype.kind not in "fm" or np.isnan(value):
+            raise InputError(f"{name} is {choice!r}; give a number, one for each point, or a column.")
+        return replace(column_of(np.full(len(of.reading.values), value), name), label=Label(str(choice)))
+    return as_column(choice, name, table)
+
+
+def x_sigma_choices(variables: Sequence[str], x_sigma: Any, n_points: int | None) -> list[Any]:
+    """What `x_sigma` gives for each variable. One number serves them all."""
+    if hasattr(x_sigma, "keys") and not hasattr(x_sigma, "dtype"):
+        for name in x_sigma:
+            if name not in variables:
+                raise InputError(f"x_sigma names {name!r}, which is not a variable of the formula.")
+        return split_x(variables, x_sigma)
+    if len(variables) == 1 or x_sigma is None or isinstance(x_sigma, float):
+        return [x_sigma] * len(variables)
+    if isinstance(x_sigma, tuple | list | np.ndarray):
+        if len(x_sigma) == len(variables):
+            return list(x_sigma)
+        if np.shape(x_sigma) == (n_points, len(variables)):
+            return list(np.transpose(x_sigma))
+    raise InputError(
+        f"The formula has {len(variables)} variables, so x_sigma must give an uncertainty for each, "
+        f"as in x_sigma={{{variables[0]!r}: 0.1}}; those left out are exact."
+    )
+
+
+def as_covariance(sigma: Any, n_points: int) -> Floats | None:
+    """`sigma` as a matrix, or None if it is not one."""
+    is_nested = isinstance(sigma, list | tuple) and sigma and np.ndim(sigma[0])
+    if not is_nested and getattr(sigma, "ndim", 1) != 2:
+        return None
+    matrix = as_array(sigma, "sigma")
+    if min(matrix.shape) == 1:
+        return None
+    if matrix.shape != (n_points, n_points) or matrix.dtype.kind != "f":
+        raise InputError(
+            f"sigma has shape {matrix.shape}; give {n_points} standard deviations, "
+            f"or a covariance matrix of {n_points} by {n_points} numbers."
+        )
+    return matrix
+
+
+def check_covariance(matrix: Floats, rows: Rows) -> None:
+    """Raise unless the matrix is finite, symmetric and positive definite."""
+    if (bad := np.flatnonzero(~np.isfinite(matrix).all(axis=1))).size:
+        raise InputError(f"The covariance matrix sigma is not finite at {rows.name(bad)}.")
+    check_sign(matrix.diagonal(), "The diagonal of the covariance matrix sigma", rows, allow_zero=False)
+    scale = np.sqrt(matrix.diagonal())
+    correlation = matrix / scale / scale[:, None]
+    if (pairs := np.argwhere(np.abs(correlation - correlation.T) > _ASYMMETRY)).size:
+        i, j = pairs[0]
+        raise InputError(
+            f"The covariance matrix sigma is not symmetric: between {rows.name(pairs[0])} "
+            f"it has both {matrix[i, j]:g} and {matrix[j, i]:g}."
+        )
+    try:
+        np.linalg.cholesky(correlation)
+    except np.linalg.LinAlgError:
+        raise InputError(
+            "The covariance matrix sigma is not positive definite: it gives some combination of the points "
+            "a variance of zero or less. Check for repeated points and correlations of 1 or more."
+        ) from None
+
+
+def check_sign(sigma: Floats, name: str, rows: Rows, *, allow_zero: bool) -> None:
+    """Raise, naming the rows, at a negative uncertainty, or one of zero unless that is allowed."""
+    least = sigma.min()
+    if least > 0 or (allow_zero and least == 0):
+        return
+    if allow_zero:
+        raise InputError(f"{name} is negative at {rows.name(np.flatnonzero(sigma < 0))}; use zero or more.")
+    raise InputError(
+        f"{name} is {'zero' if least == 0 else 'zero or negative'} at {rows.name(np.flatnonzero(sigma <= 0))}. "
+        "Use a positive sigma or leave out those points; for counts, use --loss poisson "
+        '(loss="poisson" in Python) and no sigma.'
+    )
+
+
+def unused_uncertainty(table: Table, of: Column, role: str, used: Collection[Column]) -> list[Finding]:
+    """A finding if a column's name marks it as the uncertainty of `of`, which is the fit's "x" or "y"."""
+    columns = table.filled
+    free = [column for column in columns if column not in used]
+    found = [
+        column
+        for column in free
+        if any(is_uncertainty_of(name, of.label.name) for name in (column.label.name, column.name))
+        or is_uncertainty_of(column.label.name, role)
+    ]
+    # A bare "error" belongs to the column on its left.
+    after = columns[columns.index(of) + 1 :][:1] if of in columns else []
+    found += [column for column in after if column in free and is_bare_uncertainty(column.label.name)]
+    if not found:
+        return []
+    name = found[0].name
+    key = name if len(table.named(name)) == 1 else table.position(found[0])
+    option = "sigma" if role == "y" else "x_sigma"
+    message = (
+        f"The column {name!r} looks like the uncertainty of {of.label.name}, but the fit does not use it. "
+        f"To use it, add --{option.replace('_', '-')} {key!r} ({option}={key!r} in Python)."
+    )
+    return [Finding("unused_uncertainty", message)]

@@ -1,0 +1,115 @@
+"""A table of measurements, and finding its columns by name or position."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snugfit.data.column import Column
+from snugfit.data.dataset import Rows
+from snugfit.data.names import matches
+from snugfit.errors import InputError, listing, suggestion
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MOST_LISTED = 30
+
+
+class Table:
+    """Named columns of equal length, as `read_table` found them.
+
+    `table["Time"]` and `table[1]` give a column, by name or by position from 1, as an array of numbers,
+    dates, durations or text. Missing values are NaN or NaT.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        rows: Rows,
+        *,
+        path: str | None = None,
+        sheet: str | None = None,
+        lines_skipped: int = 0,
+    ) -> None:
+        self._columns = tuple(columns)
+        self.rows = rows
+        self.path = path
+        self.sheet = sheet
+        self.lines_skipped = lines_skipped
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns. One without a header is called "column 3"."""
+        return tuple(column.name for column in self._columns)
+
+    @property
+    def units(self) -> dict[str, str | None]:
+        """The unit that the header gives for each column."""
+        return {column.name: column.label.unit for column in self._columns}
+
+    @property
+    def filled(self) -> list[Column]:
+        """The columns that hold anything."""
+        return [column for column in self._columns if not column.is_empty]
+
+    def __len__(self) -> int:
+        return len(self.rows.numbers)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __getitem__(self, key: str | int) -> NDArray[Any]:
+        return self.column(key).reading.values
+
+    def __repr__(self) -> str:
+        origin = f" from {self.path}" if self.path else ""
+        sheet = f", sheet {self.sheet!r}" if self.sheet else ""
+        skipped = f" ({self.rows.noun}s skipped: {self.lines_skipped:,})" if self.lines_skipped else ""
+        return f"Table of {len(self):,} rows{origin}{sheet}{skipped}\n{self.overview()}"
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The table as a Polars data frame."""
+        import polars as pl
+
+        return pl.DataFrame({column.name: column.reading.values for column in self.filled})
+
+    def overview(self) -> str:
+        """A line for each column, with its position, its name and a few values."""
+        filled = [(place, column) for place, column in enumerate(self._columns, 1) if not column.is_empty]
+        lines = [f"  {place}  {column.name}: {column.preview()}" for place, column in filled[:_MOST_LISTED]]
+        if len(filled) > _MOST_LISTED:
+            lines.append(f"  and {len(filled) - _MOST_LISTED:,} more")
+        return "\n".join(lines)
+
+    def position(self, column: Column) -> int:
+        """The column's position, from 1."""
+        return self._columns.index(column) + 1
+
+    def named(self, name: str) -> list[Column]:
+        """The columns that this name may mean, forgiving case, spaces and a unit."""
+        found = matches(name, self.columns, [column.label for column in self._columns])
+        return [self._columns[index] for index in found]
+
+    def column(self, key: str | int | np.integer[Any]) -> Column:
+        """The one column with this name, or else at this position from 1."""
+        found = self.named(key) if isinstance(key, str) else []
+        if len(found) == 1:
+            return found[0]
+        if found:
+            places = [self.position(column) for column in found]
+            raise InputError(
+                f"{key!r} could be any of the columns at positions {listing(places)}; "
+                f"give the position of the one you mean. The columns are:\n{self.overview()}"
+            )
+        if isinstance(key, str) and not (key.strip().isdecimal() and len(key) < 10):
+            raise InputError(
+                f"There is no column {key!r}.{suggestion(key, self.columns)} "
+                f"The columns are:\n{self.overview()}"
+            )
+        if not 1 <= int(key) <= len(self._columns):
+            raise InputError(
+                f"There is no column {key}; positions count from 1. The columns are:\n{self.overview()}"
+            )
+        return self._columns[int(key) - 1]

@@ -1,0 +1,195 @@
+"""Which names of a formula are variables, and which values or columns they stand for."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from snugfit.data.cells import Spelling
+from snugfit.data.column import Column, column_of
+from snugfit.data.convert import as_array, is_frame
+from snugfit.data.frames import table_of
+from snugfit.data.names import is_bare_uncertainty
+from snugfit.data.table import Table
+from snugfit.errors import InputError, listing, suggestion
+
+_NUMBERED = re.compile(r"x[1-9]\d{0,3}")
+# In formulas a short name's case carries meaning: t is not T, and a is not the column A.
+_SHORTEST_CASELESS = 3
+
+
+def is_key(value: object) -> bool:
+    """Whether the value could name a column."""
+    return isinstance(value, str | int | np.integer)
+
+
+def variables_of(
+    names: Sequence[str],
+    table: Table | None,
+    x: Any,
+    *,
+    quoted: Collection[str] = (),
+    taken: Iterable[Any] = (),
+) -> tuple[str, ...]:
+    """The names that are variables; the rest are parameters.
+
+    `quoted` names stood in backticks and must be columns. `taken` holds what was given for y, the
+    formula's left side, sigma, x_sigma and by: the columns named there never become variables.
+    """
+    if table is None and type(x) is np.ndarray and x.ndim == 1 and "x" in names and not quoted:
+        return ("x",)
+    if table is None and x is None:
+        raise InputError("There is nothing to fit: give x and y, or data=.")
+    if table is None and _has_names(x):
+        table, x = x if isinstance(x, Table) else table_of(x, Spelling()), None
+        if "x" in names and len(table.filled) == 1:
+            return ("x",)
+        found = [name for name in names if name in table.columns]
+        found = found or _column_names(names, table, set())
+    elif isinstance(x, Mapping):
+        found = [name for name in names if name in x]
+    elif _is_several(x, table):
+        found = sorted(filter(_NUMBERED.fullmatch, names), key=lambda name: int(name[1:]))
+    elif "x" in names and (table is None or x is not None or not table.named("x")):
+        found = ["x"]
+    elif table is not None:
+        found = _column_names(names, table, _columns_among(taken, table))
+        if is_key(x):
+            found = [name for name in found if table.named(name) == [table.column(x)]]
+    else:
+        found = []
+    for name in quoted:
+        if table is None:
+            raise InputError(f"`{name}` names a column, but there is no table; pass one as data=.")
+        table.column(name)
+    found += [name for name in names if name in quoted and name not in found]
+    if not found:
+        raise InputError(_no_variable(names, table, x))
+    return tuple(found)
+
+
+def _has_names(x: Any) -> bool:
+    return isinstance(x, Mapping) or is_frame(x)
+
+
+def _is_several(x: Any, table: Table | None) -> bool:
+    if isinstance(x, tuple | list) and x:
+        if table is not None and all(map(is_key if isinstance(x, tuple) else _is_text, x)):
+            return True
+        if isinstance(x, tuple) or not np.ndim(x[0]):
+            return len(x) > 1 and np.ndim(x[0]) > 0
+        return len(x) > 1 and len(x[0]) > 1
+    return getattr(x, "ndim", 1) == 2 and min(x.shape) > 1
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str)
+
+
+def _columns_among(choices: Iterable[Any], table: Table) -> set[Column]:
+    keys = [key for choice in choices for key in (choice if isinstance(choice, tuple) else [choice])]
+    return {column for key in keys if isinstance(key, str) for column in table.named(key)}
+
+
+def _column_names(names: Sequence[str], table: Table, taken: set[Column]) -> list[str]:
+    """The names that safely mean a column."""
+    meant = {name: found[0] for name in names if (found := table.named(name)) and found[0] not in taken}
+    spelled = {name for name, column in meant.items() if name in (column.name, column.label.name)}
+    claimed = {meant[name] for name in spelled}
+    loose = [name for name, column in meant.items() if column not in claimed]
+    if spelled or len(loose) > 1:
+        loose = [name for name in loose if name == "x" or len(name) >= _SHORTEST_CASELESS]
+    found = [name for name in names if name in spelled or name in loose]
+    # Beside a real variable, "sigma" is a peak's width and not the column of error bars.
+    return [name for name in found if not is_bare_uncertainty(name) or len(name) < 4] or found
+
+
+def _no_variable(names: Sequence[str], table: Table | None, x: Any) -> str:
+    if isinstance(x, Mapping):
+        return f"The formula has no variable: it uses none of {listing(list(x))}."
+    if _is_several(x, table):
+        return "The formula has no variable. x holds several, so call them x1, x2 and so on."
+    if table is None or x is not None:
+        return "The formula has no variable. Call it x, as in 'a*exp(-x/tau)'."
+    known = [column.label.name for column in table.filled]
+    nearest = next(filter(None, (suggestion(name, known) for name in names if len(name) > 1)), "")
+    return (
+        f"The formula has no variable: it uses neither x nor the name of a column.{nearest} "
+        f"The columns are:\n{table.overview()}"
+    )
+
+
+def split_x(variables: Sequence[str], x: Any, n_points: int | None = None) -> list[Any]:
+    """What `x` gives for each variable, or None. A matrix has a variable in each row, or else column."""
+    if isinstance(x, Mapping) and any(name in x for name in variables):
+        return [x.get(name) for name in variables]
+    if _has_names(x):
+        table = x if isinstance(x, Table) else table_of(x, Spelling())
+        if len(table.filled) == len(variables) == 1:
+            return list(table.filled)
+        return [table.column(name) for name in variables]
+    if x is None or not any(map(_NUMBERED.fullmatch, variables)):
+        return [x if name == "x" else None for name in variables]
+    if is_key(x):
+        return [None] * len(variables)
+    needed = max(int(name[1:]) for name in variables if _NUMBERED.fullmatch(name))
+    if not isinstance(x, tuple) and not (isinstance(x, list) and all(map(_is_text, x))):
+        x = np.atleast_1d(as_array(x, "x"))
+        if x.ndim == 2 and (x.shape[1] != n_points if n_points else x.shape[1] == needed != len(x)):
+            x = x.T
+    if len(x) < needed:
+        raise InputError(f"The formula uses x{needed}, but x holds only {len(x)} variables.")
+    return [x[int(name[1:]) - 1] if _NUMBERED.fullmatch(name) else None for name in variables]
+
+
+def as_column(choice: Any, name: str, table: Table | None) -> Column:
+    """The column that a choice names, or the choice's own values."""
+    if isinstance(choice, Column):
+        return choice
+    if table is not None and is_key(choice):
+        return table.column(choice)
+    if isinstance(choice, str):
+        raise InputError(f"{name}={choice!r} names a column, but there is no table; pass one as data=.")
+    return column_of(choice, name)
+
+
+def choose_columns(
+    variables: Sequence[str], x: Any, y: Any, table: Table | None, taken: Collection[Column]
+) -> tuple[list[Column], Column]:
+    """The columns of the variables and of y. Where just enough are left, they need not be named."""
+    if table is None and y is None:
+        raise InputError("y is missing: give x and y, or data=.")
+    y_column = None if y is None else as_column(y, "y", table)
+    n_points = len(y_column.reading.values) if y_column else len(table or ())
+    chosen: list[Column | None] = []
+    for name, choice in zip(variables, split_x(variables, x, n_points), strict=True):
+        if choice is not None:
+            chosen.append(as_column(choice, name, table))
+        elif table is None:
+            raise InputError(f"x gives no values for the variable {name}.")
+        else:
+            is_open = name == "x" and all(column is y_column for column in table.named(name))
+            chosen.append(None if is_open else table.column(name))
+    chosen.append(y_column)
+    if table is not None and None in chosen:
+        chosen = _fill_in(chosen, table, taken)
+    *x_columns, y_column = filter(None, chosen)
+    if y_column in x_columns:
+        raise InputError(f"The column {y_column.name!r} is both x and y; choose another for one of them.")
+    return x_columns, y_column
+
+
+def _fill_in(chosen: list[Column | None], table: Table, taken: Collection[Column]) -> list[Column | None]:
+    if chosen[-1] is None and len(named := table.named("y")) == 1 and named[0] not in chosen:
+        chosen = [*chosen[:-1], named[0]]
+    free = [column for column in table.filled if column not in chosen and column not in taken]
+    if None in chosen and len(free) != chosen.count(None):
+        roles = ["x"] * (None in chosen[:-1]) + ["y"] * (chosen[-1] is None)
+        options, keywords = listing([f"--{role}" for role in roles]), listing([f"{role}=" for role in roles])
+        problem = "Choose" if len(free) > chosen.count(None) else "There are too few columns to choose"
+        raise InputError(
+            f"{problem} {listing(roles)} with {options} ({keywords} in Python), by name or position. "
+            f"The columns are:\n{table.overview()}"
+        )
+    return [column or free.pop(0) for column in chosen]
