@@ -1,0 +1,70 @@
+"""Compiled kernels on disk, so that a machine compiles each one once.
+
+Numba's own cache watches one source file, needs a writable folder at import, and loads the whole compiler
+to read an entry. This one names each entry by a hash of all that went into it, and writes it atomically,
+so entries are never stale and processes cannot disturb each other.
+"""
+
+import hashlib
+import os
+import pickle
+import re
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.compiler import CompileResult
+from platformdirs import user_cache_path
+
+_IMPORT = re.compile(rb"^from snugfit\.kernels(?:\.(\w+))? import (\w+)?", re.MULTILINE)
+
+
+def cache_folder() -> Path:
+    """$SNUGFIT_CACHE_DIR, or snugfit's folder in the user's cache."""
+    return Path(os.environ.get("SNUGFIT_CACHE_DIR") or user_cache_path("snugfit", appauthor=False))
+
+
+@cache
+def source_stamp(module: str) -> str:
+    """A hash of a module of this folder and of all the others that it imports, however indirectly."""
+    source = Path(__file__).with_name(f"{module}.py").read_bytes()
+    imported = [source_stamp((dotted or plain).decode()) for dotted, plain in _IMPORT.findall(source)]
+    return hashlib.sha256(source + "".join(imported).encode()).hexdigest()
+
+
+class KernelCache:
+    """One kernel's entry, with the two methods that Numba's dispatcher calls."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self.module, self.name = module, name
+
+    def path(self, context: Any) -> Path:
+        """Where the entry for this source, compiler and processor lives."""
+        build = (sys.version, numba.__version__, numba.config.BOUNDSCHECK, context.codegen().magic_tuple())
+        stamp = hashlib.sha256(repr((source_stamp(self.module), build)).encode()).hexdigest()
+        return cache_folder() / f"{self.module}.{self.name}-{stamp[:20]}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """The compiled kernel, or None if its entry is missing or damaged."""
+        try:
+            entry = self.path(context).read_bytes()
+        except OSError:
+            return None
+        digest, payload = entry[:32], entry[32:]
+        if digest != hashlib.sha256(payload).digest():
+            return None
+        return CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Store the kernel. With nowhere to write, it still runs, and the next process compiles again."""
+        path = self.path(compiled.target_context)
+        payload = numba.core.serialize.dumps(compiled._reduce())
+        with suppress(OSError):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
+                file.write(hashlib.sha256(payload).digest() + payload)
+            os.replace(file.name, path)

@@ -1,0 +1,80 @@
+"""The decorators that compile a function; they own every compiler flag.
+
+`@kernel` makes a function that Python or another kernel can call. Its annotations are its only signature:
+int, float, bool, the arrays of `signatures`, and named tuples of these. It is compiled when first used and
+then read from the cache. `@inlined` makes a helper that only kernels call, for whatever types they pass.
+
+Compiled code allocates nothing, so it counts no references: callers pass scratch and outputs. It holds no
+interpreter lock, and divides by zero as NumPy does.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast, get_type_hints
+
+import numba
+import numpy as np
+from numba.core import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from snugfit.kernels.cache import KernelCache
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_FLAGS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+
+# The command shows this logger's messages; the library itself prints nothing.
+_log = logging.getLogger("snugfit.compile")
+
+
+def _numba_type(annotation: Any) -> Any:
+    if annotation in _SCALARS:
+        return _SCALARS[annotation]
+    if hasattr(annotation, "_fields"):
+        fields = get_type_hints(annotation, include_extras=True).values()
+        return types.BaseTuple.from_types([_numba_type(field) for field in fields], annotation)
+    dtype, ndim, writable = annotation.__metadata__[0]
+    return types.Array(numba.from_dtype(np.dtype(dtype)), ndim, "C", readonly=not writable)
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A dispatcher that compiles its declared signature, once, whatever it is first called with."""
+
+    def _prepare(self) -> None:
+        with global_compiler_lock:
+            if not self.overloads:
+                hints = get_type_hints(self.py_func, include_extras=True)
+                self.compile(tuple(_numba_type(hint) for name, hint in hints.items() if name != "return"))
+                self.disable_compile()
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        self._prepare()
+        return super().get_call_template(args, kws)
+
+    def _compile_for_args(self, *args: Any) -> Any:
+        if not self._cache.path(self.targetctx).exists():
+            _log.info("compiling %s", self.py_func.__name__)
+        self._prepare()
+        return lambda *checked: self(*checked)
+
+
+class _Inlined(CPUDispatcher):  # type: ignore[misc]
+    """A dispatcher that does not compile anew for each constant passed to it."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(types.unliteral(arg) for arg in args), kws)
+
+
+def kernel(function: F) -> F:
+    """Compile a function of this folder when it is first used, and keep it in the cache."""
+    compiled = _Kernel(function, targetoptions={**_FLAGS, "nogil": True})
+    compiled._cache = KernelCache(function.__module__.rpartition(".")[2], function.__name__)
+    return cast(F, compiled)
+
+
+def inlined(function: F) -> F:
+    """Compile a helper into each kernel that calls it."""
+    options = {**_FLAGS, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(F, _Inlined(function, targetoptions=options))
