@@ -1,4 +1,4 @@
-"""Quantiles and tail probabilities, from `scipy.special`, which is slow to import and so loaded on first use."""
+"""Quantiles and tail probabilities, from `scipy.special`, loaded on first use since it is slow to import."""
 
 import numpy as np
 

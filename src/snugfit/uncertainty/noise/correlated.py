@@ -9,7 +9,6 @@ so after one transform the data enter only through a small Gram matrix for each 
 Neighbours are sought in the order of the rows and in the order of each variable.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -17,7 +16,7 @@ from itertools import pairwise
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
-from snugfit.uncertainty.noise.mixture import Posterior, quadratic_forms, weigh
+from snugfit.uncertainty.noise.mixture import Posterior, cholesky, quadratic_forms, weigh
 
 # Up to this many points each frequency is a band; past it, a band's edges are in this ratio.
 UNBINNED, BAND_RATIO = 128, 1.1
@@ -25,9 +24,16 @@ UNBINNED, BAND_RATIO = 128, 1.1
 # estimate, would dictate the spectrum at the few low ones, which do.
 BAND_WEIGHT = 128
 # Past this many points an order is sorted and transformed only if its clumping exceeds this many deviations.
-SCREENED, CLUMPING = 5000, 2.5
+SCREENED, CLUMPING = 5000, 3.0
 # The range of tau: from a correlation near 0.1 to this share of the record.
 SHORTEST, LONGEST = 0.35, 0.3
+# The prior on log(tau) falls as tau to this power; flatter covers slow drift better but widens all else.
+MEMORY_PRIOR = -0.25
+# Past this many points the likelihood is sharp enough for a fine grid, too costly past this rank.
+COARSE_POINTS, FINE_RANK = 300, 32
+
+# The variable that orders the points, or None for the rows, and the index that puts them in that order.
+Order = tuple[int | None, Ints | slice]
 
 
 @dataclass(frozen=True)
@@ -48,58 +54,61 @@ class Correlation:
     """Each kept candidate's estimate of the noise's variance, over the estimate for independent noise."""
 
     def inflation(self, directions: Floats, *, known_size: bool) -> tuple[Floats, Floats]:
-        """Each direction's variance over that for independent noise, and the variance of its log."""
+        """Each direction's variance over that for independent noise, and the doubt about it."""
         ratios = quadratic_forms(self.covariances, directions) / quadratic_forms(self.independent, directions)
         return self.posterior.average(ratios if known_size else ratios * self.variances[:, None])
 
 
-def promising_orders(residuals: Floats, x: Floats) -> list[tuple[int | None, Ints | slice]]:
-    """Each distinct order worth a closer look: its variable (None for the rows) and the index that sorts."""
-    monotonic = [bool((row[1:] >= row[:-1]).all() or (row[1:] <= row[:-1]).all()) for row in x]
+def promising_orders(residuals: Floats, x: Floats, y: Floats) -> list[Order]:
+    """Each distinct order of the points that is worth a closer look."""
+    monotonic = [_is_monotonic(row) for row in x]
     as_given = next((index for index, row in enumerate(x) if monotonic[index] and row[0] != row[-1]), None)
+    # In a table sorted by y the rows' order is made by the noise, and would pass for correlation.
+    by_y = as_given is None and _is_monotonic(y, slack=1e-12 * np.abs(y).max())
     few = residuals.size <= SCREENED
-    orders: list[tuple[int | None, Ints | slice]] = []
-    if few or _clumping(*_sums_by_row(residuals)) > CLUMPING:
+    orders: list[Order] = []
+    if not by_y and (few or _clumping(*_sums_by_row(residuals)) > CLUMPING):
         orders.append((as_given, slice(None)))
     for index, row in enumerate(x):
         if not monotonic[index] and (few or _clumping(*_sums_by_value(residuals, row)) > CLUMPING):
-            orders.append((index, np.argsort(row, kind="stable")))
+            ties = [np.random.default_rng(0).random(row.size)] if by_y else []
+            orders.append((index, np.lexsort([*ties, row])))
     return orders
 
 
 def find_correlation(
     basis: Floats,
     residuals: Floats,
-    orders: list[tuple[int | None, Ints | slice]],
+    orders: list[Order],
     sizes: Floats | None,
     dof: float,
 ) -> Correlation:
     """The correlation in whichever of `orders` shows most, once the noise's `sizes` are divided out."""
     from scipy.fft import next_fast_len
 
-    rows = np.vstack([basis, residuals])
-    if sizes is not None:
-        rows /= sizes
     # A length with a large prime factor transforms ten times slower; a few zeros change nothing.
-    length = residuals.size if residuals.size <= SCREENED else next_fast_len(residuals.size, real=True) or 0
-    grid = _grid(length, fine=length > 300 and len(basis) <= 32)
+    length = residuals.size if residuals.size <= SCREENED else next_fast_len(residuals.size, real=True)
+    grid = _grid(length, fine=length > COARSE_POINTS and len(basis) <= FINE_RANK)
+    counted_dof = max(grid.n_counted - (residuals.size - dof), grid.n_counted * dof / length / 2)
 
-    def assess(order: Ints | slice) -> tuple[Posterior, Floats]:
-        bands = _band_grams(rows[:, order], grid.edges)
+    def assess(order: Ints | slice) -> tuple[Posterior, Floats, float]:
+        rows = np.vstack([basis[:, order], residuals[order]])
+        if sizes is not None:
+            rows /= sizes[order]
+        rho = float(rows[-1, 1:] @ rows[-1, :-1] / (rows[-1] @ rows[-1]))
+        bands = _band_grams(rows, grid.edges)
         grams = np.tensordot(grid.precisions, bands, 1)
-        return weigh(grams, grid.log_determinants, grid.dof(dof, residuals.size), grid.prior), bands
+        return weigh(grams, grid.log_determinants, counted_dof, grid.prior), bands, rho
 
-    (posterior, bands), variable, order = max(
+    (posterior, bands, rho), variable, order = max(
         ((assess(order), variable, order) for variable, order in orders),
         key=lambda found: found[0][0].log_likelihood_ratio,
     )
-    total = bands.sum(axis=0)
-    white_variance = np.linalg.cholesky(total)[-1, -1] ** 2 / dof
+    white_variance = cholesky(bands.sum(axis=0))[-1, -1] ** 2 / dof
     influence = bands[:, :-1, :-1] if sizes is None else _band_grams((basis * sizes)[:, order], grid.edges)
-    ordered = rows[-1, order]
     return Correlation(
         variable,
-        rho=float(ordered[1:] @ ordered[:-1] / total[-1, -1]),
+        rho=rho,
         # Half the chi-square tail for two parameters, since only positive correlation is a candidate.
         p_value=min(1.0, len(orders) * 0.5 * float(np.exp(-posterior.log_likelihood_ratio))),
         posterior=posterior,
@@ -120,9 +129,6 @@ class _Grid:
     prior: Floats
     n_counted: float
 
-    def dof(self, dof: float, n_points: int) -> float:
-        return max(dof - n_points + self.n_counted, dof * self.n_counted / n_points / 2)
-
 
 @lru_cache(maxsize=8)
 def _grid(length: int, *, fine: bool) -> _Grid:
@@ -136,22 +142,29 @@ def _grid(length: int, *, fine: bool) -> _Grid:
     n_memories, n_shares = (48, 24) if fine else (14, 5)
     tau = np.geomspace(SHORTEST / (2 if fine else 1), LONGEST * length, n_memories)[:, None, None]
     # The more points, the smaller the share of slow noise that can matter.
-    odds = np.geomspace(0.2, np.sqrt(length) / 2 if length <= 300 else length / 30, n_shares)
+    odds = np.geomspace(0.2, np.sqrt(length) / 2 if length <= COARSE_POINTS else length / 30, n_shares)
     white = np.append(0, odds / (1 + odds))[:, None]
     shapes = white + (1 - white) * np.sqrt(1 + 4 * tau**2) / (1 + (tau * gaps) ** 2)
     spectra = np.vstack([np.ones(counts.size), shapes.reshape(-1, counts.size)])
-    prior = np.tile(np.append(n_shares / 2, np.ones(n_shares)), n_memories)
-    return _Grid(edges, spectra, counted / counts / spectra, np.log(spectra) @ counted, prior, counted.sum())
+    # Pure autoregression gets a third of the prior.
+    prior = (tau[:, 0] ** MEMORY_PRIOR * np.append(n_shares / 2, np.ones(n_shares))).ravel()
+    precisions, log_determinants = counted / counts / spectra, np.log(spectra) @ counted
+    return _Grid(edges, spectra, precisions, log_determinants, prior / prior.sum(), float(counted.sum()))
 
 
 def _band_grams(rows: Floats, edges: Ints) -> Floats:
-    """The Gram matrix of the rows' cosine transforms within each band, (n_bands, n_rows, n_rows)."""
+    """Each band's Gram matrix of the rows' cosine transforms, (n_bands, n_rows, n_rows); `rows` is spent."""
     from scipy.fft import dct
 
-    waves = np.asarray(dct(rows, n=int(edges[-1]), norm="ortho"), dtype=np.float64)
+    waves = np.asarray(dct(rows, n=int(edges[-1]), norm="ortho", overwrite_x=True), dtype=np.float64)
     if edges[-1] <= UNBINNED:
         return waves.T[:, :, None] * waves.T[:, None, :]
     return np.array([waves[:, low:high] @ waves[:, low:high].T for low, high in pairwise(edges.tolist())])
+
+
+def _is_monotonic(values: Floats, slack: float = 0.0) -> bool:
+    steps = np.diff(values)
+    return bool(steps.min() >= -slack or steps.max() <= slack)
 
 
 def _sums_by_row(residuals: Floats) -> tuple[Floats, Floats]:
@@ -169,13 +182,11 @@ def _sums_by_value(residuals: Floats, values: Floats) -> tuple[Floats, Floats]:
 
 def _clumping(sums: Floats, squares: Floats) -> float:
     """How far, in standard deviations, residuals in one bin agree beyond chance, at the worst bin width."""
-
-    def scores(sums: Floats, squares: Floats) -> Iterator[float]:
-        while sums.size >= 8:
-            filled = squares > 0
-            excess = sums[filled] ** 2 / squares[filled] - 1
-            yield float(excess.sum() / np.sqrt(2 * excess.size + 1))
-            starts = np.arange(0, sums.size, 4)
-            sums, squares = np.add.reduceat(sums, starts), np.add.reduceat(squares, starts)
-
-    return max(scores(sums, squares))
+    scores = []
+    while sums.size >= 8:
+        filled = squares > 0
+        excess = sums[filled] ** 2 / squares[filled] - 1
+        scores.append(float(excess.sum() / np.sqrt(2 * excess.size + 1)))
+        starts = np.arange(0, sums.size, 4)
+        sums, squares = np.add.reduceat(sums, starts), np.add.reduceat(squares, starts)
+    return max(scores)

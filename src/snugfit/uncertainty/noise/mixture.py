@@ -5,15 +5,15 @@ up to one common factor. The restricted likelihood (REML) allows for the part of
 has absorbed, which is what hides uneven or correlated noise in small samples. With A the basis, r the
 residuals and W the inverse variances, it is read off the Cholesky factor of [A; r] W [A; r]'.
 
-Averaging over candidates, instead of choosing one, turns doubt about the noise into lost degrees of freedom
-by Satterthwaite's matching: a variance estimated with dof degrees of freedom has var(log) near 2/dof.
+Averaging over candidates, instead of choosing one, turns their disagreement into lost degrees of freedom, as
+in Satterthwaite's approximation. The *doubt* about a variance is 2/dof, so that independent doubts add.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from snugfit.arrays import Floats
+from snugfit.arrays import Floats, Ints
 
 # With fewer, the t quantile explodes although no candidate's variance does.
 FEWEST_DOF = 2.0
@@ -27,7 +27,7 @@ NEGLIGIBLE = 1e-5
 class Posterior:
     """The candidates that remain plausible, and how far they beat even, independent noise."""
 
-    kept: np.ndarray[tuple[int], np.dtype[np.intp]]
+    kept: Ints
     weights: Floats
     factors: Floats
     """Each kept candidate's estimate of the common factor of its variances."""
@@ -35,19 +35,21 @@ class Posterior:
     log_likelihood_ratio: float
 
     def average(self, variances: Floats) -> tuple[Floats, Floats]:
-        """The geometric mean of (n_kept, m) variances over the candidates, and the variance of their log."""
+        """The (n_kept, m) variances averaged over the candidates, and the doubt about each."""
         logs = np.log(variances)
         mean = self.weights @ logs
-        return np.exp(mean), self.weights @ (logs - mean) ** 2
+        # Match the log of a scaled inverse chi-square: mean log(scale) + doubt/2, variance doubt + doubt²/2.
+        doubt = np.sqrt(1 + 2 * self.weights @ (logs - mean) ** 2) - 1
+        return np.exp(mean - doubt / 2), doubt
 
 
 def weigh(grams: Floats, log_determinants: Floats, dof: float, prior: Floats) -> Posterior:
     """The posterior over candidates 1, 2, ...; candidate 0 is even, independent noise, to compare with.
 
     `grams` is [A; r] W [A; r]' for each, `log_determinants` the sum of its log variances, and `prior` the
-    relative weight of each but the first.
+    probability of each but the first.
     """
-    factor = np.linalg.cholesky(grams * (1 + RIDGE * np.eye(grams.shape[1])))
+    factor = cholesky(grams)
     log_pivots = np.log(factor.diagonal(axis1=1, axis2=2))
     log_likelihood = -0.5 * log_determinants - log_pivots[:, :-1].sum(axis=1) - dof * log_pivots[:, -1]
     gains = log_likelihood[1:] - log_likelihood[0]
@@ -56,7 +58,12 @@ def weigh(grams: Floats, log_determinants: Floats, dof: float, prior: Floats) ->
     kept = np.flatnonzero(weights > NEGLIGIBLE * weights.max())
     total = weights[kept].sum()
     factors = factor[kept + 1, -1, -1] ** 2 / dof
-    return Posterior(kept, weights[kept] / total, factors, best + float(np.log(total / prior.sum())), best)
+    return Posterior(kept, weights[kept] / total, factors, best + float(np.log(total)), best)
+
+
+def cholesky(grams: Floats) -> Floats:
+    """The lower factors of (..., k, k) Gram matrices, even where rounding has made one singular."""
+    return np.linalg.cholesky(grams * (1 + RIDGE * np.eye(grams.shape[-1]))).astype(np.float64, copy=False)
 
 
 def quadratic_forms(covariances: Floats, directions: Floats) -> Floats:
@@ -66,6 +73,7 @@ def quadratic_forms(covariances: Floats, directions: Floats) -> Floats:
 
 
 def effective_dof(dof: float, doubt: Floats) -> Floats:
-    """The degrees of freedom left when a log variance has the extra variance `doubt`."""
+    """The degrees of freedom left of `dof` after the further `doubt`."""
     with np.errstate(divide="ignore"):
-        return np.maximum(2 / (2 / dof + doubt), min(FEWEST_DOF, dof))
+        left: Floats = 2 / (np.divide(2, dof) + doubt)
+    return np.maximum(left, min(FEWEST_DOF, dof))

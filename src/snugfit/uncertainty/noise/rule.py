@@ -4,7 +4,7 @@ The estimate stays the least-squares one. The basis B is orthonormal rows that s
 columns. An estimate is a *direction* d: it moves by (d @ B) @ e under weighted noise e, so its variance is
 d' (B S B') d for noise of covariance S, and the textbook takes S to be a multiple of the identity.
 
-1. `uneven` weighs shapes for the size of the noise. If they beat even noise, their average, or the HC3
+1. `uneven` weighs shapes for the size of the noise. If they beat even noise, their average, or the HC2
    sandwich if that is larger, multiplies the variance.
 2. `correlated` weighs spectra for the noise, with that size divided out. If they beat white noise, their
    average multiplies the variance again.
@@ -34,9 +34,11 @@ LEAST_DOF = 3
 # Residuals this small beside the fitted values are rounding, whose patterns mean nothing.
 ROUNDING = 1e-13
 # An interval allows for correlation on this weak evidence, since missing it costs more than a false alarm.
-SUSPECT = 0.15
+SUSPECT = 0.2
 # A report says that the textbook is contradicted on this evidence, if some error grows by this factor.
 CLEAR, MATERIAL = 0.005, 1.15
+# The likelihood may make the evidence of uneven noise this many times stronger than the ranks alone find it.
+RANKS_AGREE = 10
 
 _SHAPES = {
     "grows": "grows with {}",
@@ -79,39 +81,44 @@ class Noise:
 
     def half_width(self, directions: Floats, level: float = 0.95) -> Floats:
         """The half-width of each estimate's interval."""
-        factor, dof = self._widest(*self._inflation(directions), level)
-        return _lengths(directions) * factor * critical_value(level, dof)
+        error, dof = self._widest(*self._inflation(directions), level)
+        return _scaled(directions, error * critical_value(level, dof))
+
+    def widening(self, directions: Floats, level: float = 0.95) -> Floats:
+        """Each half-width over that for even, independent noise: at least 1, and 1 where there is none."""
+        error, dof = self._widest(*self._inflation(directions), level)
+        plain_error, plain_dof = self._widest(np.ones(1), np.zeros(1), level)
+        plain = plain_error * critical_value(level, plain_dof)
+        return np.divide(error * critical_value(level, dof), plain, out=np.ones(error.size), where=plain > 0)
 
     def errors(self, directions: Floats) -> tuple[Floats, Floats]:
         """Each corrected standard error, never below the textbook's, and its effective degrees of freedom."""
-        factor, dof = self._widest(*self._inflation(directions), 0.95)
-        return _lengths(directions) * np.maximum(factor, self.scale), dof
+        error, dof = self._widest(*self._inflation(directions), 0.95)
+        return _scaled(directions, np.maximum(error, self.scale)), dof
 
-    def point_error(self, x: Floats, fitted: Floats) -> tuple[Floats, Floats]:
+    def point_error(self, x: Floats, fitted: Floats, level: float = 0.95) -> tuple[Floats, Floats]:
         """The standard deviation of new points, in weighted units, and its effective degrees of freedom.
 
         `x` is (n_variables, m) and `fitted` the model's (m,) values there. It may be below `scale`.
         """
-        variance, doubt = np.ones(fitted.size), np.zeros(fitted.size)
-        if self.sigma_kind == "absolute" or (self.sigma_kind == "auto" and not self.dof):
-            return variance, np.full(fitted.size, np.inf)
+        ratio, doubt = np.ones(fitted.size), np.zeros(fitted.size)
         if self._unevenness:
-            variance, doubt = self._unevenness.point_variance(x, fitted)
-        if self._correlation:
+            ratio, doubt = self._unevenness.point_variance(x, fitted)
+        if self._correlation and self.sigma_kind != "absolute":
+            # The fit absorbs the slowest noise, so the residuals understate how far a new point can stray.
             hidden, more_doubt = self._correlation.posterior.average(self._correlation.variances[:, None])
-            variance, doubt = variance * np.maximum(hidden, 1), doubt + more_doubt
-        error = self.scatter * np.sqrt(variance)
-        return np.maximum(error, 1) if self.sigma_kind == "auto" else error, effective_dof(self.dof, doubt)
+            ratio, doubt = ratio * np.maximum(hidden, 1), doubt + more_doubt
+        return self._widest(ratio, doubt, level, may_shrink=True)
 
     def prediction_half_width(
         self, directions: Floats, x: Floats, fitted: Floats, level: float = 0.95, sigma: Floats | float = 1.0
     ) -> Floats:
         """The half-width for a new point about the curve at each x; `sigma` is its stated error, if any."""
-        error, dof = self.point_error(x, fitted)
+        error, dof = self.point_error(x, fitted, level)
         return np.hypot(self.half_width(directions, level), sigma * error * critical_value(level, dof))
 
     def _inflation(self, directions: Floats) -> tuple[Floats, Floats]:
-        """Each estimate's variance over that for even, independent noise, and the variance of its log."""
+        """Each estimate's variance over that for even, independent noise, and the doubt about it."""
         ratio, doubt = np.ones(len(directions)), np.zeros(len(directions))
         if self._sandwich is None and not self._correlation:
             return ratio, doubt
@@ -128,15 +135,18 @@ class Noise:
             doubt[usable] += more_doubt
         return ratio, doubt
 
-    def _widest(self, ratio: Floats, doubt: Floats, level: float) -> tuple[Floats, Floats]:
+    def _widest(
+        self, ratio: Floats, doubt: Floats, level: float, *, may_shrink: bool = False
+    ) -> tuple[Floats, Floats]:
         """The error per unit length and the degrees of freedom of the widest interval that applies."""
         trusted = self.sigma_kind == "absolute" or (self.sigma_kind == "auto" and not self.dof)
-        size, dof = (1.0, np.inf) if trusted else (self.scatter, self.dof)
-        errors, dofs = size * np.sqrt(ratio), effective_dof(dof, doubt)
-        floors = [(size, dof), (1.0, np.inf)] if self.sigma_kind == "auto" else [(size, dof)]
-        floor, floor_dof = max(floors, key=lambda pair: float(pair[0] * critical_value(level, pair[1])))
-        wider = errors * critical_value(level, dofs) > floor * critical_value(level, floor_dof)
-        return np.where(wider, errors, floor), np.where(wider, dofs, floor_dof)
+        plain = (1.0, np.inf) if trusted else (self.scatter, self.dof)
+        floors = ([] if may_shrink else [plain]) + ([(1.0, np.inf)] if self.sigma_kind == "auto" else [])
+        error, dof = plain[0] * np.sqrt(ratio), effective_dof(plain[1], doubt)
+        for floor, floor_dof in floors:
+            wider = error * critical_value(level, dof) > floor * critical_value(level, floor_dof)
+            error, dof = np.where(wider, error, floor), np.where(wider, dof, floor_dof)
+        return error, dof
 
 
 def assess_noise(
@@ -156,29 +166,28 @@ def assess_noise(
     `basis` is (rank, n_points), `residuals` are weighted, `x` is (n_variables, n_points) in any order, and
     `fitted` is the model's values. A direction d has the textbook error `scale * |d|`. `sigma_kind` is
     "relative" for a fit without sigmas. `sigma` is what the residuals were divided by, and serves only to
-    tell noise from rounding. `names` are the variables' names, for the descriptions.
+    recognise rounding and rows sorted by y. `names` are the variables' names, for the descriptions.
     """
     spread = float(np.sqrt(residuals @ residuals / dof)) if dof > 0 else np.nan
     scatter = scale if sigma_kind == "relative" and dof > 0 else spread
     noise = Noise(scale, max(dof, 0), sigma_kind, scatter)
     if dof < LEAST_DOF or not len(basis) or not _is_noise(spread, fitted, sigma):
         return noise
-    residuals = residuals / spread
+    y, residuals = fitted + sigma * residuals, residuals / spread
     unevenness = find_unevenness(basis, residuals, x, fitted, dof)
     correlation = None
-    if orders := promising_orders(residuals, x):
+    if orders := promising_orders(residuals, x, y):
         sizes = unevenness.sizes(x, fitted) if unevenness else None
         correlation = find_correlation(basis, residuals, orders, sizes, dof)
 
     names = names or (["x"] if len(x) == 1 else [f"x[{index}]" for index in range(len(x))])
     if correlation:
-        noise = replace(noise, correlated=_describe(correlation, names), rho=correlation.rho)
+        noise = replace(noise, correlated=_describe_correlation(correlation, names), rho=correlation.rho)
         if correlation.p_value < (CLEAR if sigma_kind == "absolute" else SUSPECT):
             noise = replace(noise, _correlation=correlation)
     if unevenness:
-        p_value, source, shape = rank_test(basis, residuals, x, fitted, rho=max(noise.rho, 0))
-        clause = _SHAPES[shape].format(names[source - 1] if source else "the size of the fitted value")
-        noise = replace(noise, uneven=Symptom(p_value, f"the scatter {clause}"))
+        ranks = rank_test(basis, residuals, x, fitted, rho=max(noise.rho, 0))
+        noise = replace(noise, uneven=_describe_size(unevenness, ranks, names))
     # A sample can miss a few noisy points that control an estimate; the sandwich sees them all.
     if sigma_kind != "absolute" and (unevenness or residuals.size > SAMPLE):
         noise = replace(noise, _unevenness=unevenness, _sandwich=sandwich(basis, residuals))
@@ -191,11 +200,19 @@ def _is_noise(spread: float, fitted: Floats, sigma: Floats | float) -> bool:
     return bool(ROUNDING * max(weighted.max(), -weighted.min()) < spread < np.inf)
 
 
-def _describe(correlation: Correlation, names: Sequence[str]) -> Symptom:
+def _describe_correlation(correlation: Correlation, names: Sequence[str]) -> Symptom:
     order = "the rows" if correlation.variable is None else names[correlation.variable]
     # Slow drift under much white noise is plain in the spectrum while neighbours hardly correlate.
     how = f"are correlated (rho = {correlation.rho:.2f})" if correlation.rho >= 0.1 else "drift slowly"
     return Symptom(correlation.p_value, f"the residuals {how} in the order of {order}")
+
+
+def _describe_size(unevenness: Unevenness, ranks: tuple[float, int, str], names: Sequence[str]) -> Symptom:
+    rank_p, source, shape = ranks
+    # The inverse of a Bayes factor is a p-value, and a sharper one, but heavy tails fool it.
+    likelihood_p = float(np.exp(-unevenness.posterior.log_bayes_factor))
+    clause = _SHAPES[shape].format(names[source - 1] if source else "the size of the fitted value")
+    return Symptom(min(rank_p, max(likelihood_p, rank_p / RANKS_AGREE)), f"the scatter {clause}")
 
 
 def _contradiction(noise: Noise, rank: int) -> str | None:
@@ -208,8 +225,13 @@ def _contradiction(noise: Noise, rank: int) -> str | None:
     if noise._correlation:
         covariances.append(noise._correlation.covariances.mean(axis=0))
     worst = np.array([np.linalg.eigh(covariance)[1][:, -1] for covariance in covariances]).reshape(-1, rank)
-    material = (noise.half_width(worst) > MATERIAL * noise.scale * critical_value(0.95, noise.dof)).any()
-    return " and ".join(reasons) if material else None
+    return " and ".join(reasons) if (noise.widening(worst) > MATERIAL).any() else None
+
+
+def _scaled(directions: Floats, factors: Floats) -> Floats:
+    """Each direction's length times its factor; an infinite length stays so, even for an exact fit."""
+    lengths = _lengths(directions)
+    return np.multiply(lengths, factors, out=lengths, where=np.isfinite(lengths))
 
 
 def _lengths(directions: Floats) -> Floats:

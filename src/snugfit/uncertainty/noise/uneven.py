@@ -2,7 +2,7 @@
 
 Each candidate makes the log of the noise a straight line in one *trend*: the log of the fitted value's size
 (noise as a power of the signal), the log of a variable's size, its rank, or the distance from its median.
-The HC3 sandwich of MacKinnon and White, which assumes no shape at all, is a floor under their average.
+The HC2 sandwich of MacKinnon and White, which assumes no shape at all, is a floor under their average.
 """
 
 from collections.abc import Callable
@@ -11,16 +11,22 @@ from functools import cache, partial
 
 import numpy as np
 
-from snugfit.arrays import Floats
+from snugfit.arrays import Floats, Ints
 from snugfit.uncertainty.distributions import t_tails
 from snugfit.uncertainty.noise.mixture import Posterior, quadratic_forms, weigh
 
 # Past this many points a sample of them shows the shape, and the sandwich alone gives the errors.
 SAMPLE = 2000
-# The log of the ratio of the noise at the two ends of a trend: at most this, with a Cauchy prior of this width.
+# The log of the ratio of the noise at a trend's two ends: its largest, and the width of its Cauchy prior.
 STEEPEST, TYPICAL = 8.0, 3.0
-# The candidates are used when their Bayes factor exceeds this; set by simulation.
-LOG_EVIDENCE = -0.5
+# Noise that follows a size levels off somewhere: at these shares of the largest size.
+SOFT_FLOOR, LOW_FLOOR = 0.03, 1e-4
+# Counting noise and proportional noise are so common that they get these shares of the prior outright.
+POWERS, POWER_PRIORS = np.array([0.5, 1.0]), np.array([0.1, 0.2])
+# The candidates are used when the log of their Bayes factor exceeds this.
+LOG_EVIDENCE = -0.35
+# With many variables, only this many trends, those most like the squared residuals, become candidates.
+MOST_TRENDS = 8
 # A point with less than this share of its noise left in its residual says nothing about that noise.
 LEAST_FREEDOM = 1e-8
 # Numbers in a temporary array that stays in cache.
@@ -53,7 +59,7 @@ class Unevenness:
     covariances: Floats | None
 
     def point_variance(self, x: Floats, fitted: Floats) -> tuple[Floats, Floats]:
-        """The variance of the noise at these points, and the variance of its log."""
+        """The variance of the noise at these points, and the doubt about it."""
         shapes = np.exp(self.slopes @ np.array([trend(x, fitted) for trend in self.trends]))
         return self.posterior.average(self.posterior.factors[:, None] * shapes)
 
@@ -66,17 +72,17 @@ class Unevenness:
         return np.exp(logs)
 
     def inflation(self, directions: Floats) -> tuple[Floats, Floats]:
-        """Each unit direction's variance over the textbook's, and the variance of its log."""
+        """Each unit direction's variance over the textbook's, and the doubt about it."""
         if self.covariances is None:
             return np.ones(len(directions)), np.zeros(len(directions))
         return self.posterior.average(quadratic_forms(self.covariances, directions))
 
 
-def sample_points(n_points: int) -> np.ndarray[tuple[int], np.dtype[np.intp]] | slice:
+def sample_points(n_points: int) -> Ints | slice:
     """Every point, or `SAMPLE` of many, spread by the golden ratio so that no periodic design is aliased."""
     if n_points <= SAMPLE:
         return slice(None)
-    return np.unique((np.arange(SAMPLE) * (np.sqrt(5) - 1) / 2 % 1 * n_points).astype(np.intp))
+    return np.unique((np.arange(SAMPLE) * (np.sqrt(5) - 1) / 2 % 1 * n_points).astype(np.int64))
 
 
 def find_unevenness(
@@ -91,13 +97,16 @@ def find_unevenness(
     trends, values = _trends(x, fitted)
     if not trends or not residuals.any():
         return None
-    # More points pin the slope down more finely.
-    steps, prior = _slope_grid(8 if residuals.size <= 200 else 24)
-    slopes = np.kron(np.eye(len(trends)), steps[:, None])
+    n_trends = len(trends)
+    if n_trends > MOST_TRENDS:
+        likeness = np.abs(values[1:] @ (residuals**2 - np.mean(residuals**2))) / values[1:].std(axis=1)
+        chosen = np.append(0, 1 + np.argsort(-likeness)[: MOST_TRENDS - 1])
+        trends, values = [trends[index] for index in chosen], values[chosen]
+    slopes, prior = _candidates(trends, n_trends, residuals.size)
     log_variances = np.vstack([np.zeros(residuals.size), slopes @ values])
     precisions = np.exp(-log_variances)
     grams = _weighted_grams(np.vstack([basis, residuals]), precisions)
-    posterior = weigh(grams, log_variances.sum(axis=1), dof, np.tile(prior, len(trends)))
+    posterior = weigh(grams, log_variances.sum(axis=1), dof, prior)
     if posterior.log_bayes_factor < LOG_EVIDENCE:
         return None
     variances = posterior.factors[:, None] / precisions[posterior.kept + 1]
@@ -106,16 +115,15 @@ def find_unevenness(
 
 
 def sandwich(basis: Floats, residuals: Floats) -> Floats:
-    """The HC3 covariance of the basis's coefficients, for residuals of unit mean square."""
+    """The HC2 covariance of the basis's coefficients, for residuals of unit mean square."""
     covariance = np.zeros((len(basis), len(basis)))
-    step = BLOCK // len(basis) + 1
+    step = max(BLOCK // len(basis), SAMPLE)
     for start in range(0, residuals.size, step):
         block = basis[:, start : start + step]
         freedom = 1 - np.einsum("ij,ij->j", block, block)
-        left_out = np.ones_like(freedom)
-        np.divide(residuals[start : start + step], freedom, out=left_out, where=freedom > LEAST_FREEDOM)
-        scores = block * left_out
-        covariance += scores @ scores.T
+        variances = np.ones_like(freedom)
+        np.divide(residuals[start : start + step] ** 2, freedom, out=variances, where=freedom > LEAST_FREEDOM)
+        covariance += (block * variances) @ block.T
     return covariance
 
 
@@ -158,15 +166,15 @@ def _trends(x: Floats, fitted: Floats) -> tuple[list[Trend], Floats]:
         largest = max(-ordered[0], ordered[-1])
         if not ordered[-1] - ordered[0] > 1e-12 * largest:
             continue
-        transforms = [partial(_log_size, largest, 0.03)]
+        transforms = [partial(_log_size, largest, SOFT_FLOOR)]
         if source:
             transforms += [partial(_rank, ordered), partial(_bowl, ordered)]
         else:
-            transforms += [partial(_log_size, largest, 1e-4)]
+            transforms.insert(0, partial(_log_size, largest, LOW_FLOOR))
         for transform in transforms:
             values = transform(column)
             low, high = float(values.min()), float(values.max())
-            if high > low:
+            if high - low > 1e-12:
                 trends.append(Trend(source, transform, low, high))
                 rows.append((values - low) / (high - low) - 0.5)
     return trends, np.array(rows)
@@ -174,7 +182,7 @@ def _trends(x: Floats, fitted: Floats) -> tuple[list[Trend], Floats]:
 
 def _log_size(largest: float, floor: float, values: Floats) -> Floats:
     """Twice the log of the values' size, levelling off below the share `floor` of the largest."""
-    return np.log((values / largest) ** 2 + floor**2)
+    return 2 * np.log(np.hypot(values / largest, floor))
 
 
 def _rank(ordered: Floats, values: Floats) -> Floats:
@@ -186,12 +194,25 @@ def _bowl(ordered: Floats, values: Floats) -> Floats:
     return _rank(ordered, values) ** 2
 
 
+def _candidates(trends: list[Trend], n_considered: int, n_points: int) -> tuple[Floats, Floats]:
+    """Each candidate's slope of log variance on each trend, and its prior probability."""
+    # More points pin the slope down more finely.
+    n_steps = 8 if n_points <= 200 else 24
+    slopes = _slope_grid(len(trends), n_steps)
+    prior = np.full(len(slopes), (1 - POWER_PRIORS.sum()) / (2 * n_steps * n_considered))
+    if trends[0].source:  # The fitted value is constant.
+        return slopes, prior
+    powers = np.zeros((POWERS.size, len(trends)))
+    powers[:, 0] = POWERS * (trends[0].high - trends[0].low)
+    return np.vstack([slopes, powers]), np.append(prior, POWER_PRIORS)
+
+
 @cache
-def _slope_grid(n_steps: int) -> tuple[Floats, Floats]:
-    """Slopes of the log variance, `n_steps` of each sign and closer near zero, and their prior weights."""
+def _slope_grid(n_trends: int, n_steps: int) -> Floats:
+    """For each trend in turn, `n_steps` slopes of each sign, at equal steps of prior probability."""
     even = (np.arange(-n_steps, n_steps) + 0.5) / n_steps
-    log_ratios = TYPICAL * np.tan(even * np.arctan(STEEPEST / TYPICAL))
-    return 2 * log_ratios, np.ones(2 * n_steps)
+    steps = 2 * TYPICAL * np.tan(even * np.arctan(STEEPEST / TYPICAL))
+    return np.kron(np.eye(n_trends), steps[:, None]).astype(np.float64)
 
 
 def _weighted_grams(rows: Floats, weights: Floats) -> Floats:

@@ -1,0 +1,32 @@
+"""The restricted likelihood and the sandwich agree with their plain definitions."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import linalg, stats
+
+from snugfit.uncertainty.noise.mixture import weigh
+from snugfit.uncertainty.noise.uneven import sandwich
+
+
+def test_sandwich_is_statsmodels_hc2():
+    rng = np.random.default_rng(0)
+    q = np.linalg.qr(rng.standard_normal((30_000, 3)))[0]
+    fit = sm.OLS(q[:, 0] * rng.standard_normal(30_000), q).fit()
+    assert sandwich(q.T, fit.resid) == pytest.approx(fit.cov_HC2, rel=1e-9, abs=0)
+
+
+def test_likelihood_ratio_is_that_of_the_error_contrasts():
+    rng = np.random.default_rng(1)
+    rows = rng.standard_normal((3, 12))
+    contrasts = linalg.null_space(rows[:2]).T
+    variances = np.array([np.ones(12), np.geomspace(1, 50, 12)])
+
+    def log_likelihood(variance):
+        shape, data = contrasts * variance @ contrasts.T, contrasts @ rows[2]
+        return stats.multivariate_normal(cov=shape * (data @ np.linalg.solve(shape, data)) / 10).logpdf(data)
+
+    grams = np.array([rows / variance @ rows.T for variance in variances])
+    posterior = weigh(grams, np.log(variances).sum(axis=1), 10, np.ones(1))
+    expected = log_likelihood(variances[1]) - log_likelihood(variances[0])
+    assert posterior.log_likelihood_ratio == pytest.approx(expected)
