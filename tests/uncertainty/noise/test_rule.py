@@ -187,3 +187,13 @@ def test_awkward_designs_give_finite_widths_no_narrower_than_the_textbook(n_poin
             textbook = stats.t.ppf(0.975, noise.dof) * noise.scale * lengths(directions)
             assert np.isfinite(noise.prediction_half_width(directions, x[None, :2], y[:2])).all()
             assert (noise.half_width(directions) >= textbook * (1 - 1e-9)).all()
+
+
+def test_weak_evidence_does_not_narrow_a_prediction_band():
+    rng = np.random.default_rng(11)
+    x = np.linspace(1, 10, 6)
+    fits = [assess(x, 1 + 2 * x + rng.standard_normal(6))[0] for _ in range(200)]
+    widths = [
+        noise.prediction_half_width(np.zeros((6, 2)), x[None], 1 + 2 * x) / noise.scale for noise in fits
+    ]
+    assert np.mean(np.min(widths, axis=1) < 0.999 * stats.t.ppf(0.975, 4)) < 0.1

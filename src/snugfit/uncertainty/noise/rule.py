@@ -37,6 +37,8 @@ ROUNDING = 1e-13
 SUSPECT = 0.2
 # A report says that the textbook is contradicted on this evidence, if some error grows by this factor.
 CLEAR, MATERIAL = 0.005, 1.15
+# A prediction band is narrower than the textbook's, where the data are quiet, only past this Bayes factor.
+LOG_STRONG = np.log(20)
 # The likelihood may make the evidence of uneven noise this many times stronger than the ranks alone find it.
 RANKS_AGREE = 10
 
@@ -108,7 +110,8 @@ class Noise:
             # The fit absorbs the slowest noise, so the residuals understate how far a new point can stray.
             hidden, more_doubt = self._correlation.posterior.average(self._correlation.variances[:, None])
             ratio, doubt = ratio * np.maximum(hidden, 1), doubt + more_doubt
-        return self._widest(ratio, doubt, level, may_shrink=True)
+        strong = self._unevenness is not None and self._unevenness.posterior.log_bayes_factor > LOG_STRONG
+        return self._widest(ratio, doubt, level, may_shrink=strong)
 
     def prediction_half_width(
         self, directions: Floats, x: Floats, fitted: Floats, level: float = 0.95, sigma: Floats | float = 1.0
