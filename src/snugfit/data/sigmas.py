@@ -45,11 +45,9 @@ def sigma_column(choice: Any, name: str, of: Column, table: Table | None) -> Col
         return column
     if isinstance(choice, str) and _is_decimal(choice):
         choice = float(choice)
-    if (
-        (not isinstance(choice, str | Column)
-        and not hasattr(choice, "__iter__"))
-        or getattr(choice, "ndim", 1) == 0
-    ):
+    if (not isinstance(choice, str | Column) and not hasattr(choice, "__iter__")) or getattr(
+        choice, "ndim", 1
+    ) == 0:
         value = as_array(choice, name)
         if value.dtype.kind not in "fm" or np.isnan(value):
             raise InputError(f"{name} is {choice!r}; give a number, one for each point, or a column.")

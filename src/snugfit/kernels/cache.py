@@ -20,7 +20,7 @@ import numba
 from numba.core.compiler import CompileResult
 from platformdirs import user_cache_path
 
-_IMPORT = re.compile(rb"^from snugfit\.kernels(?:\.(\w+))? import (\w+)?", re.MULTILINE)
+_IMPORT = re.compile(r"^from snugfit\.kernels(?:\.(\w+)| import (\([^)]*|.*))", re.MULTILINE)
 
 
 def cache_folder() -> Path:
@@ -31,9 +31,10 @@ def cache_folder() -> Path:
 @cache
 def source_stamp(module: str) -> str:
     """A hash of a module of this folder and of all the others that it imports, however indirectly."""
-    source = Path(__file__).with_name(f"{module}.py").read_bytes()
-    imported = [source_stamp((dotted or plain).decode()) for dotted, plain in _IMPORT.findall(source)]
-    return hashlib.sha256(source + "".join(imported).encode()).hexdigest()
+    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    lines = [dotted or listed for dotted, listed in _IMPORT.findall(source)]
+    imported = [name for line in lines for name in re.findall(r"(\w+)(?: as \w+)?", line)]
+    return hashlib.sha256("".join([source, *map(source_stamp, imported)]).encode()).hexdigest()
 
 
 class KernelCache:

@@ -1,0 +1,104 @@
+"""The two loops that drive the one solver: a compiled one, and one in Python for any other evaluator."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snugfit.arrays import Floats
+from snugfit.engine.evaluator import Totals, evaluator_for, needs_columns, tape_for
+from snugfit.engine.plan import NO_INTS, NO_MATRIX, Plan, bounds_of, data_of
+from snugfit.engine.problem import Problem
+from snugfit.engine.rank import settle_rank
+from snugfit.engine.solutions import Solutions
+from snugfit.kernels.batch import solve_batch
+from snugfit.kernels.machine import advance, begin, report
+from snugfit.kernels.measure import scratch_size
+from snugfit.kernels.opcodes import WIDTH
+from snugfit.kernels.state import OUTCOME, POISSON, RANK_IN_DOUBT, TRIAL, new_machine
+
+# A fit of more points than this returns to Python after each evaluation, so that Ctrl-C can stop it.
+LONG_CURVE = 50_000
+
+
+class Results(NamedTuple):
+    """The arrays that the solver fills."""
+
+    params: Floats
+    errors: Floats
+    factors: Floats
+    outcomes: NDArray[Any]
+
+    @staticmethod
+    def starting_at(start: Floats, plan: Plan) -> "Results":
+        n_fits, width = len(start), plan.free.size + 1
+        return Results(
+            start.copy(), np.zeros(start.shape), np.empty((n_fits, width, width)), np.empty(n_fits, OUTCOME)
+        )
+
+    def solutions(self, plan: Plan) -> Solutions:
+        """The finished fits, with any doubt about their rank settled."""
+        params, errors, factors, outcomes = self
+        ranks = outcomes["rank"]
+        if (ranks[0] if len(ranks) == 1 else ranks.min(initial=0)) == RANK_IN_DOUBT:
+            fits = np.flatnonzero(ranks == RANK_IN_DOUBT)
+            cells = np.ix_(fits, plan.free)
+            new_errors, new_outcomes = errors[cells], outcomes[fits]
+            settle_rank(params[cells], new_errors, factors[fits], new_outcomes, plan.method.rank_tolerance)
+            errors[cells], outcomes[fits] = new_errors, new_outcomes
+        return Solutions(params, errors, outcomes, plan.free, factors[0] if len(factors) == 1 else None)
+
+
+def run(problem: Problem, plan: Plan) -> Results:
+    """Solve every fit of a Problem as it is spelled, on this thread."""
+    results = Results.starting_at(problem.start, plan)
+    longest = problem.y.shape[1] if problem.edges is None else int(np.diff(problem.edges).max(initial=0))
+    robust = plan.method.loss > POISSON
+    if longest > LONG_CURVE or needs_columns(problem):
+        for fit in range(problem.n_fits):
+            one = (
+                problem
+                if problem.n_fits == 1 and problem.curves is problem.edges
+                else problem.take(slice(fit, fit + 1))
+            )
+            evaluate = evaluator_for(one, plan, int(robust))
+            drive(
+                plan, bounds_of(problem, plan), evaluate, results, fit, evaluate.kept[0] if robust else None
+            )
+        return results
+    tape = tape_for(problem)
+    solve_batch(
+        tape, plan.method, plan.free, *bounds_of(problem, plan), *data_of(problem),
+        NO_INTS if problem.curves is None else problem.curves,
+        NO_INTS if problem.edges is None else problem.edges,
+        new_machine(plan.free.size),
+        np.empty(scratch_size(tape, plan.free.size)),
+        np.empty((1, longest + WIDTH)) if robust else NO_MATRIX,
+        *results,
+    )  # fmt: skip
+    return results
+
+
+def drive(
+    plan: Plan,
+    bounds: tuple[Floats, Floats],
+    evaluate: Callable[[Floats, float, Floats], Totals],
+    results: Results,
+    fit: int = 0,
+    residuals: Floats | None = None,
+) -> None:
+    """Solve one fit of `results`, calling `evaluate(params, scale, factor)` for each trial.
+
+    For a robust loss, `evaluate` also fills `residuals`, which has WIDTH floats to spare.
+    """
+    machine, params, outcomes = new_machine(plan.free.size), results.params[fit], results.outcomes
+    trial, factor, scales = machine.vectors[TRIAL, :-1], machine.factors[TRIAL], outcomes["scale"]
+    residuals = np.empty(WIDTH) if residuals is None else residuals
+    begin(plan.method, plan.free, params, *bounds, machine, outcomes, fit)
+    done = False
+    while not done:
+        params[plan.free] = trial
+        totals = evaluate(params, scales[fit], factor)
+        done = advance(plan.method, *totals, residuals, len(residuals) - WIDTH, machine, outcomes, fit)
+    report(plan.free, machine, fit, results.params, results.errors, results.factors)

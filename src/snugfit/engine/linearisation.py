@@ -1,0 +1,148 @@
+"""One solved fit, seen as a linear least-squares problem near its answer.
+
+Everything is in the basis of the measured directions, in which the weighted Jacobian is orthonormal. A
+quantity whose gradient there is d has the standard error |d| for unit noise, and moves by d @ basis @ e when
+the weighted data move by e. This stays accurate where the covariance matrix of the parameters does not.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.evaluator import evaluator_for, whiten
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Problem
+from snugfit.engine.rank import directions
+from snugfit.engine.solutions import Solutions, Working
+from snugfit.kernels.losses import robust_shares
+from snugfit.kernels.measure import KEPT_RESIDUAL, KEPT_WEIGHT, KEPT_X
+from snugfit.kernels.state import NOT_FINITE
+
+
+class Linearisation:
+    """For a Problem and its Solutions, each a batch of one. All is computed on demand."""
+
+    def __init__(self, problem: Problem, solutions: Solutions) -> None:
+        self.problem, self.solutions = problem, solutions
+        self.began = bool(solutions.outcomes["status"][0] < NOT_FINITE)
+        self.rank = int(solutions.outcomes["rank"][0]) if self.began else 0
+        self.working = solutions.working or Working(
+            problem.model, solutions.params[0], np.eye(solutions.free.size)
+        )
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        """All the directions, in the working model's free parameters."""
+        free, factor = self.solutions.free, self.solutions.factor
+        assert factor is not None
+        if not self.began:
+            return np.zeros((free.size, free.size))
+        if self.rank == free.size:
+            return np.asarray(np.linalg.inv(factor[:-1, :-1]), dtype=np.float64)
+        held = np.isnan(self.solutions.errors[:, free])
+        return directions(factor[None], held, self.rank).vectors[0]
+
+    def _in_params(self, vectors: Floats) -> Floats:
+        rows = np.zeros((len(self.problem.model.params), vectors.shape[1]))
+        rows[self.solutions.free] = self.working.conversion @ vectors
+        return rows
+
+    @cached_property
+    def root(self) -> Floats:
+        """Each parameter's gradient, (n_params, rank); root @ root.T is the covariance for unit noise."""
+        return self._in_params(self._vectors[:, : self.rank])
+
+    @cached_property
+    def flat(self) -> Floats:
+        """Columns that span the changes in the parameters which leave the model as it is, (n_params, any)."""
+        vectors = self._vectors[:, self.rank :]
+        return self._in_params(vectors[:, vectors.any(axis=0)])
+
+    def values(self, x: Floats) -> Floats:
+        """The fitted model at x, (n_variables, n)."""
+        values: Floats = self.working.model.values(self.working.params[None], x)[0]
+        return values
+
+    def slopes(self, x: Floats) -> Floats:
+        """The fitted model's derivative by each variable, (n_variables, n)."""
+        return self.working.model.columns(self.working.params, x, slopes=True)[-len(x) :]
+
+    def gradients(self, x: Floats) -> Floats:
+        """The gradient of the model's value at each x, (rank, n)."""
+        vectors = self._vectors[:, : self.rank]
+        moving = vectors.any(axis=1)
+        out = np.empty((self.rank, x.shape[1]))
+        # In pieces that stay in the cache, so that no whole Jacobian is formed.
+        for at in range(0, x.shape[1], 8192):
+            columns = self.working.model.columns(self.working.params, x[:, at : at + 8192])
+            out[:, at : at + 8192] = vectors[moving].T @ columns[1 + self.solutions.free[moving]]
+        return out
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """The model at the measured x."""
+        return self.values(self.problem.x[0])
+
+    @cached_property
+    def _rows(self) -> tuple[Floats, Floats | float, Floats]:
+        """Each point's residual over its sigma, its weight in the fit, and its x on the curve."""
+        problem = self.problem
+        x, misses = problem.x[0], problem.y[0] - self.fitted
+        if problem.cov_root is not None:
+            return whiten(problem.cov_root, misses[None])[0], 1.0, x
+        if problem.loss == "squares" and problem.x_sigma is None:
+            return (
+                (misses, 1.0, x)
+                if problem.sigma is None
+                else (misses / problem.sigma[0], 1 / problem.sigma[0], x)
+            )
+        plan = plan_for(problem)
+        evaluate = evaluator_for(problem, plan, KEPT_X + (0 if problem.x_sigma is None else len(x)))
+        evaluate(
+            self.solutions.params[0], self.solutions.outcomes["scale"][0], np.empty((plan.free.size + 1,) * 2)
+        )
+        kept = evaluate.kept[:, : len(misses)]
+        return kept[KEPT_RESIDUAL], kept[KEPT_WEIGHT], x if problem.x_sigma is None else kept[KEPT_X:]
+
+    @property
+    def standardised(self) -> Floats:
+        """Residuals over their sigmas: Pearson's for counts, the signed distance to the curve if x has errors."""
+        return self._rows[0]
+
+    @property
+    def nearest_x(self) -> Floats:
+        """Where on the curve each point was matched, (n_variables, n_points); the measured x if that is exact."""
+        return self._rows[2]
+
+    @cached_property
+    def shares(self) -> Floats:
+        """The share of its full weight that each point kept; below 1 only under a robust loss."""
+        if not self.problem.loss.is_robust:
+            return np.ones(len(self.standardised))
+        shares = np.empty(len(self.standardised))
+        method, scale = plan_for(self.problem).method, self.solutions.outcomes["scale"][0]
+        robust_shares(method.loss, scale, self.standardised, shares)
+        return shares
+
+    @cached_property
+    def pulls(self) -> Floats:
+        """The residuals as they act on the estimate, for judging the noise. Their squares sum to the scatter.
+
+        These are `standardised`, except that a robust loss has drawn its outliers in.
+        """
+        if not self.problem.loss.is_robust:
+            return self.standardised
+        pulls = self.shares * self.standardised
+        total = pulls @ pulls
+        return pulls * float(np.sqrt(self.solutions.outcomes["scatter"][0] / total)) if total else pulls
+
+    @cached_property
+    def basis(self) -> Floats:
+        """Orthonormal rows that span the weighted Jacobian's columns, (rank, n_points)."""
+        basis = self.gradients(self.nearest_x)
+        if self.problem.cov_root is not None:
+            return whiten(self.problem.cov_root, basis)
+        if not isinstance(self._rows[1], float):
+            basis *= self._rows[1]
+        return basis

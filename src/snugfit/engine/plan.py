@@ -1,0 +1,106 @@
+"""A Problem in the kernels' terms. This is where shapes are checked, since kernels trust them."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.engine.problem import Loss, Problem
+from snugfit.kernels.state import Method
+from snugfit.model.model import Model
+
+NO_INTS = np.empty(0, dtype=np.int64)
+NO_MATRIX, NO_CUBE = np.empty((0, 0)), np.empty((0, 0, 0))
+# Reweighting converges slowly, and a robust scale is itself settled to no more than this.
+_ROBUST_TOLERANCE = 1e-6
+
+
+class Plan(NamedTuple):
+    """How to solve a Problem. `free` lists the free parameters in the factor's order, the linear ones first."""
+
+    method: Method
+    free: Ints
+    unbounded: tuple[Floats, Floats]
+    is_linear: bool  # In every free parameter, whatever the loss.
+
+
+def plan_for(problem: Problem) -> Plan:
+    """The plan, which is remembered for each model and choice of settings."""
+    p = problem
+    return _plan(p.model, p.fixed, p.loss, p.x_sigma is None, p.tolerance, p.max_evaluations, p.scale)
+
+
+@lru_cache(maxsize=1024)
+def _plan(
+    model: Model,
+    fixed: frozenset[int],
+    loss: Loss,
+    x_is_exact: bool,
+    tolerance: float,
+    max_evaluations: int | None,
+    scale: float | None,
+) -> Plan:
+    linear = _linear(model, fixed)
+    # Where weights depend on the parameters, no parameter can be solved for in one step.
+    projected = linear if loss is Loss.SQUARES and x_is_exact else ()
+    free = [*projected, *(j for j in range(len(model.params)) if j not in fixed and j not in projected)]
+    method = Method(
+        loss=list(Loss).index(loss),
+        n_linear=len(projected),
+        max_evaluations=int(max_evaluations or 1000 + 100 * len(free)),
+        kinked=model.kinked,
+        tolerance=float(max(tolerance, _ROBUST_TOLERANCE if loss.is_robust else 0.0)),
+        rank_tolerance=model.rank_tolerance,
+        scale=float(scale or 0.0),
+    )
+    far = np.full(len(model.params), np.inf)
+    return Plan(method, np.array(free, dtype=np.int64), (-far, far), len(linear) == len(free))
+
+
+_linear = lru_cache(maxsize=256)(Model.linear)
+
+
+def bounds_of(problem: Problem, plan: Plan) -> tuple[Floats, Floats]:
+    """`Problem.bounds`, without making new arrays."""
+    lower, upper = plan.unbounded
+    return (
+        lower if problem.lower is None else problem.lower,
+        upper if problem.upper is None else problem.upper,
+    )
+
+
+def data_of(problem: Problem) -> tuple[Floats, Floats, Floats, Floats]:
+    """x, y, sigma and x_sigma, with empty arrays for those absent."""
+    sigma, x_sigma = problem.sigma, problem.x_sigma
+    return (
+        problem.x,
+        problem.y,
+        NO_MATRIX if sigma is None else sigma,
+        NO_CUBE if x_sigma is None else x_sigma,
+    )
+
+
+def check_shapes(problem: Problem) -> None:
+    """Raise ValueError unless every index that a kernel will take lies inside its array."""
+    p, n_points = problem, problem.y.shape[1]
+    n_params, per_curve = len(p.model.params), (len(p.model.variables), n_points)
+    n_curves = len(p.start) if p.curves is None else int(p.curves.max(initial=0)) + 1
+    sound = p.start.shape[1] == n_params
+    for values, shape in (
+        (p.x, per_curve),
+        (p.y, (n_points,)),
+        (p.sigma, (n_points,)),
+        (p.x_sigma, per_curve),
+    ):
+        if values is not None:
+            sound &= values.shape[1:] == shape and (len(values) == 1 or len(values) >= max(n_curves, 1))
+    for bound in (p.lower, p.upper):
+        sound &= bound is None or bound.shape == (n_params,)
+    if p.curves is not None:
+        sound &= len(p.curves) == len(p.start) and p.curves.min(initial=0) >= 0
+    if p.edges is not None:
+        sound &= len(p.edges) > n_curves and p.edges[0] >= 0 and p.edges[-1] <= n_points
+        sound &= bool((np.diff(p.edges) >= 0).all())
+    if not sound:
+        raise ValueError("the arrays of this Problem do not match each other or its model")

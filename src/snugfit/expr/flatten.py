@@ -1,0 +1,131 @@
+"""From an expression to the tape that computes it and its derivatives."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from snugfit.expr.derivative import derivatives
+from snugfit.expr.graph import ONE, Node, apply, in_order, rewrite, symbol
+from snugfit.expr.operators import OPERATORS
+from snugfit.expr.simplify import simplify
+from snugfit.kernels import opcodes
+from snugfit.kernels.opcodes import PITCH, WIDTH, Tape
+
+# Repeated squaring up to this power loses no more than a few ulp.
+_LARGEST_MULTIPLIED_POWER = 16
+
+_Step = tuple[int, tuple[Node, ...]]
+
+
+def tape_of(root: Node, params: Sequence[str], variables: Sequence[str], *, slopes: bool = False) -> Tape:
+    """The tape of an expression and its derivatives by the parameters; with `slopes`, by the variables too."""
+    found = derivatives(root, [*params, *(variables if slopes else ())], variables)
+    return flatten([*simplify([root]), *found], params, variables)
+
+
+def flatten(outputs: Sequence[Node], params: Sequence[str], variables: Sequence[str]) -> Tape:
+    """The tape of simplified expressions, given in the order of `Tape.outputs`."""
+    varying = frozenset(variables)
+    outputs = rewrite(outputs, partial(_cheapen, varying))
+    leading = [outputs[0], *outputs[1 + len(params) :]]
+    nodes = in_order([*leading, *outputs])
+    steps = _fuse(nodes, outputs)
+    uniform = [node for node in steps if varying.isdisjoint(node.names)]
+    by_point = [node for node in steps if not varying.isdisjoint(node.names)]
+    constants = [node for node in nodes if node.op == "number"]
+
+    register = {node: k * WIDTH for k, node in enumerate([*map(symbol, params), *constants, *uniform])}
+    first_varying = len(register) * WIDTH
+    slots = _allocate(by_point, steps, [*map(symbol, variables)], set(outputs))
+    register |= {node: first_varying + slot * PITCH for node, slot in slots.items()}
+
+    rows = [
+        [steps[n][0], register[n], *(register[arg] for arg in steps[n][1]), 0, 0][:5]
+        for n in uniform + by_point
+    ]
+    return Tape(
+        code=np.array(rows, dtype=np.int64).reshape(-1, 5),
+        constants=np.array([node.value for node in constants], dtype=np.float64),
+        outputs=np.array([register[node] for node in outputs], dtype=np.int64),
+        n_params=len(params),
+        n_variables=len(variables),
+        n_uniform=len(uniform),
+        n_leading=len(uniform) + len(set(by_point).intersection(in_order(leading))),
+        first_varying=first_varying,
+        size=first_varying + (max(slots.values(), default=0) + 1) * PITCH,
+    )
+
+
+def _cheapen(variables: frozenset[str], node: Node) -> Node:
+    """The same value by faster instructions."""
+    if node.op == "pow" and node.args[1].op == "number":
+        return _multiplied_power(node.args[0], node.args[1].value) or node
+    if node.op not in ("mul", "div"):
+        return node
+    first, second = node.args
+    if node.op == "div":
+        # Derivatives need the reciprocal of a fitted divisor anyway. Other quotients stay exact.
+        return (
+            node if first is ONE or second.names <= variables else _cheapen(variables, first * (1 / second))
+        )
+    for negated, other in ((first, second), (second, first)):
+        if (
+            negated.op == "neg"
+            and variables.isdisjoint(other.names)
+            and not variables.isdisjoint(negated.names)
+        ):
+            return negated.args[0] * -other
+    return node
+
+
+def _multiplied_power(base: Node, exponent: float) -> Node | None:
+    if not (2 * exponent).is_integer() or not 0 < abs(exponent) <= _LARGEST_MULTIPLIED_POWER:
+        return None
+    whole = int(abs(exponent))
+    power = base if whole else None
+    for bit in f"{whole:b}"[1:]:
+        assert power is not None
+        power = power * power * base if bit == "1" else power * power
+    if whole != abs(exponent):
+        power = power * apply("sqrt", base) if power else apply("sqrt", base)
+    assert power is not None
+    return power if exponent > 0 else 1 / power
+
+
+def _fuse(nodes: list[Node], outputs: Sequence[Node]) -> dict[Node, _Step]:
+    """Each instruction, in order. A product that has one use joins the instruction that uses it."""
+    uses = Counter([*outputs, *(arg for node in nodes for arg in node.args)])
+    joins = {("add", opcodes.MUL): opcodes.MULADD, ("chain", opcodes.CHAIN): opcodes.CHAIN3}
+    steps: dict[Node, _Step] = {}
+    for node in nodes:
+        if not node.args:
+            continue
+        opcode = OPERATORS[node.op].opcode
+        assert opcode is not None
+        steps[node] = (opcode, node.args)
+        for inner, other in (node.args, node.args[::-1]) if node.op in ("add", "chain") else ():
+            if uses[inner] == 1 and inner in steps and (node.op, steps[inner][0]) in joins:
+                inner_opcode, inner_args = steps.pop(inner)
+                steps[node] = (joins[node.op, inner_opcode], (*inner_args, other))
+                break
+    return steps
+
+
+def _allocate(
+    order: list[Node], steps: dict[Node, _Step], inputs: list[Node], kept: set[Node]
+) -> dict[Node, int]:
+    """A slot for each varying node. Slots are reused, but an instruction never writes over its own operand."""
+    slots = {node: slot for slot, node in enumerate(inputs)}
+    kept = kept.union(inputs)
+    last_use = {arg: node for node in order for arg in steps[node][1]}
+    spare: list[int] = []
+    n_slots = len(slots)
+    for node in order:
+        slots[node] = spare.pop() if spare else n_slots
+        n_slots = max(n_slots, slots[node] + 1)
+        for arg in dict.fromkeys(steps[node][1]):
+            if arg in slots and arg not in kept and last_use[arg] is node:
+                spare.append(slots[arg])
+    return slots

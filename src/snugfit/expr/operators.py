@@ -1,0 +1,158 @@
+"""Every operator of the graph, in one table: how it is computed, differentiated and spelled."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from snugfit.expr.graph import ONE, ZERO, Node, apply
+from snugfit.kernels import opcodes as op
+
+# A partial derivative as factors to be multiplied, kept apart so that those free of x can be gathered.
+Factors = list[Node | float]
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An operator has an opcode and `partials(result, *args)`, or a `definition(*args)` in other operators.
+
+    `ufunc` names the NumPy or scipy.special function that does the same. A formula calls a `function` by its
+    key in the table or by its ufunc's name. A `kinked` one has corners or jumps.
+    """
+
+    n_args: int
+    ufunc: str | None
+    opcode: int | None = None
+    partials: Callable[..., list[Factors]] | None = None
+    definition: Callable[..., Node] | None = None
+    function: bool = True
+    kinked: bool = False
+
+
+def _smooth(ufunc: str, opcode: int, slope: Callable[[Node, Node], Factors]) -> Operator:
+    return Operator(1, ufunc, opcode, lambda f, a: [slope(f, a)])
+
+
+def _steps(n_args: int, ufunc: str, opcode: int, *, function: bool = True) -> Operator:
+    return Operator(n_args, ufunc, opcode, lambda f, *args: [[ZERO]] * n_args, function=function, kinked=True)
+
+
+def _sign(ufunc: str, opcode: int, partials: Callable[..., list[Factors]], n_args: int = 2) -> Operator:
+    return Operator(n_args, ufunc, opcode, partials, function=False)
+
+
+def _defined(
+    n_args: int, ufunc: str | None, definition: Callable[..., Node], *, function: bool = True
+) -> Operator:
+    return Operator(n_args, ufunc, definition=definition, function=function)
+
+
+def _power_partials(f: Node, a: Node, b: Node) -> list[Factors]:
+    if b.op == "number" and (2 * b.value).is_integer():
+        lower = a ** (b.value - 1)
+    else:
+        # A division is far cheaper than a second power, but says nothing at a = 0.
+        lower = apply("where", apply("eq", a, 0), ZERO ** (b - 1), f / a)
+    return [[b, lower], [f, apply("log", a)]]
+
+
+def _choice_partials(first: Node) -> list[Factors]:
+    return [[first], [apply("eq", first, 0)]]
+
+
+def _faddeeva_slope(x: Node, y: Node) -> tuple[Node, Node]:
+    """The real and imaginary parts of w'(z) = 2i/sqrt(pi) - 2z w(z)."""
+    real, imag = apply("faddeeva_real", x, y), apply("faddeeva_imag", x, y)
+    return 2 * (y * imag - x * real), _ERF_SLOPE - 2 * (x * imag + y * real)
+
+
+def _faddeeva_real_partials(f: Node, x: Node, y: Node) -> list[Factors]:
+    real, imag = _faddeeva_slope(x, y)
+    return [[real], [-1, imag]]
+
+
+def _faddeeva_imag_partials(f: Node, x: Node, y: Node) -> list[Factors]:
+    real, imag = _faddeeva_slope(x, y)
+    return [[imag], [real]]
+
+
+def _voigt(x: Node, sigma: Node, gamma: Node) -> Node:
+    """The Voigt profile of unit area. Only the size of each width counts."""
+    inverse = math.sqrt(0.5) / apply("abs", sigma)
+    return apply("faddeeva_real", x * inverse, apply("abs", gamma) * inverse) * (inverse / math.sqrt(math.pi))
+
+
+def _root(a: Node) -> Node:
+    return apply("sqrt", a)
+
+
+def _is_true(a: Node) -> Node:
+    return apply("where", a, ONE, ZERO)
+
+
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+OPERATORS: dict[str, Operator] = {
+    "add": _sign("add", op.ADD, lambda f, a, b: [[], []]),
+    "sub": _sign("subtract", op.SUB, lambda f, a, b: [[], [-1]]),
+    "mul": _sign("multiply", op.MUL, lambda f, a, b: [[b], [a]]),
+    "div": _sign("divide", op.DIV, lambda f, a, b: [[1 / b], [-1, f, 1 / b]]),
+    "pow": _sign("power", op.POW, _power_partials),
+    "neg": _sign("negative", op.NEG, lambda f, a: [[-1]], n_args=1),
+    "floordiv": _defined(2, "floor_divide", lambda a, b: apply("floor", a / b), function=False),
+    "mod": _defined(2, "remainder", lambda a, b: a - b * apply("floor", a / b), function=False),
+    # A product in which zero beats infinity; only derivatives hold it.
+    "chain": Operator(2, None, op.CHAIN, lambda f, a, b: [[b], [a]], function=False),
+    "lt": _steps(2, "less", op.LESS, function=False),
+    "le": _steps(2, "less_equal", op.LESS_EQUAL, function=False),
+    "eq": _steps(2, "equal", op.EQUAL, function=False),
+    "gt": _defined(2, "greater", lambda a, b: apply("lt", b, a), function=False),
+    "ge": _defined(2, "greater_equal", lambda a, b: apply("le", b, a), function=False),
+    "ne": _defined(2, "not_equal", lambda a, b: 1 - apply("eq", a, b), function=False),
+    "and": _defined(2, "logical_and", lambda a, b: apply("where", a, _is_true(b), ZERO), function=False),
+    "or": _defined(2, "logical_or", lambda a, b: apply("where", a, ONE, _is_true(b)), function=False),
+    "where": Operator(
+        3, None, op.WHERE, lambda f, c, a, b: [[ZERO], *_choice_partials(_is_true(c))], kinked=True
+    ),
+    "min": Operator(2, "minimum", op.MIN, lambda f, a, b: _choice_partials(apply("le", a, b)), kinked=True),
+    "max": Operator(2, "maximum", op.MAX, lambda f, a, b: _choice_partials(apply("le", b, a)), kinked=True),
+    # The slope at 0 is taken from the right, so that a parameter which starts there can leave.
+    "abs": Operator(
+        1, "absolute", op.ABS, lambda f, a: [[apply("where", apply("lt", a, 0), -1, 1)]], kinked=True
+    ),
+    "sign": _steps(1, "sign", op.SIGN),
+    "floor": _steps(1, "floor", op.FLOOR),
+    "ceil": _defined(1, "ceil", lambda a: -apply("floor", -a)),
+    "sqrt": _smooth("sqrt", op.SQRT, lambda f, a: [0.5, 1 / f]),
+    "exp": _smooth("exp", op.EXP, lambda f, a: [f]),
+    "expm1": _smooth("expm1", op.EXPM1, lambda f, a: [apply("exp", a)]),
+    "log": _smooth("log", op.LOG, lambda f, a: [1 / a]),
+    "log1p": _smooth("log1p", op.LOG1P, lambda f, a: [1 / (1 + a)]),
+    "log10": _defined(1, "log10", lambda a: apply("log", a) / math.log(10)),
+    "log2": _defined(1, "log2", lambda a: apply("log", a) / math.log(2)),
+    "sin": _smooth("sin", op.SIN, lambda f, a: [apply("cos", a)]),
+    "cos": _smooth("cos", op.COS, lambda f, a: [-1, apply("sin", a)]),
+    "tan": _defined(1, "tan", lambda a: apply("sin", a) / apply("cos", a)),
+    "asin": _smooth("arcsin", op.ASIN, lambda f, a: [1 / _root((1 - a) * (1 + a))]),
+    "acos": _smooth("arccos", op.ACOS, lambda f, a: [-1, 1 / _root((1 - a) * (1 + a))]),
+    "atan": _smooth("arctan", op.ATAN, lambda f, a: [1 / (1 + a * a)]),
+    "atan2": Operator(
+        2, "arctan2", op.ATAN2, lambda f, a, b: [[b, 1 / (a * a + b * b)], [-1, a, 1 / (a * a + b * b)]]
+    ),
+    "sinh": _smooth("sinh", op.SINH, lambda f, a: [apply("cosh", a)]),
+    "cosh": _smooth("cosh", op.COSH, lambda f, a: [apply("sinh", a)]),
+    "tanh": _smooth("tanh", op.TANH, lambda f, a: [apply("cosh", a) ** -2]),
+    "asinh": _smooth("arcsinh", op.ASINH, lambda f, a: [1 / _root(1 + a * a)]),
+    "acosh": _smooth("arccosh", op.ACOSH, lambda f, a: [1 / _root(a - 1), 1 / _root(a + 1)]),
+    "atanh": _smooth("arctanh", op.ATANH, lambda f, a: [1 / ((1 - a) * (1 + a))]),
+    "erf": _smooth("erf", op.ERF, lambda f, a: [_ERF_SLOPE, apply("exp", -(a * a))]),
+    "erfc": _smooth("erfc", op.ERFC, lambda f, a: [-_ERF_SLOPE, apply("exp", -(a * a))]),
+    "erfcx": _smooth("erfcx", op.ERFCX, lambda f, a: [2 * a * f - _ERF_SLOPE]),
+    "voigt": _defined(3, "voigt_profile", _voigt),
+    "faddeeva_real": Operator(2, None, op.FADDEEVA_REAL, _faddeeva_real_partials, function=False),
+    "faddeeva_imag": Operator(2, None, op.FADDEEVA_IMAG, _faddeeva_imag_partials, function=False),
+}
+
+# The operator behind each name that a formula may call.
+FUNCTIONS = {"ln": "log"} | {
+    name: key for key, entry in OPERATORS.items() if entry.function for name in (key, entry.ufunc or key)
+}

@@ -1,0 +1,45 @@
+"""An expression reduced to operators that have opcodes, with its constants worked out."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from snugfit.expr.graph import ONE, ZERO, Node, number, rewrite
+from snugfit.expr.operators import OPERATORS
+
+_COMPARISONS = ("lt", "le", "eq")
+
+
+def simplify(roots: Iterable[Node]) -> list[Node]:
+    """Equal expressions without defined operators, arithmetic on numbers, added zeros or factors of one."""
+    return rewrite(roots, _simplify_node)
+
+
+def _simplify_node(node: Node) -> Node:
+    if not node.args:
+        return number(node.value) if node.op == "number" else node
+    entry = OPERATORS[node.op]
+    ufunc = getattr(np, "multiply" if node.op == "chain" else entry.ufunc or "", None)
+    if ufunc and all(arg.op == "number" for arg in node.args):
+        with np.errstate(all="ignore"):
+            return number(ufunc(*(arg.value for arg in node.args)))
+    if entry.definition:
+        return simplify([entry.definition(*node.args)])[0]
+    return _without_identity(node)
+
+
+def _without_identity(node: Node) -> Node:
+    first, last = node.args[0], node.args[-1]
+    if (node.op in ("add", "sub") and last is ZERO) or (
+        node.op in ("mul", "chain", "div", "pow") and last is ONE
+    ):
+        return first
+    if (node.op == "add" and first is ZERO) or (node.op in ("mul", "chain") and first is ONE):
+        return last
+    if node.op == "pow" and last is ZERO:
+        return ONE
+    if node.op == "neg" and first.op == "neg":
+        return first.args[0]
+    if node.op == "where" and first.op in _COMPARISONS and node.args[1:] == (ONE, ZERO):
+        return first
+    return node

@@ -1,0 +1,117 @@
+"""The triangular factor of [J r], built one block of points at a time.
+
+A block is a panel: one register for each of the m columns. The fast way sums their products and takes
+the Cholesky factor, which squares the condition number. The careful way reflects each panel into the
+factor (Householder), and also copes with columns whose squares overflow. See Golub and Van Loan,
+"Matrix Computations", chapter 5.
+"""
+
+import math
+
+from snugfit.kernels.compile import inlined
+from snugfit.kernels.lanes import load, muladd, spread, store, total
+from snugfit.kernels.opcodes import PITCH, WIDTH
+from snugfit.kernels.signatures import Matrix, Vector
+
+# A sum of squares between these lost nothing to underflow or overflow.
+_TINY, _HUGE = 1e-280, 1e280
+
+
+@inlined
+def norm(values: Vector, at: int, stride: int, count: int) -> float:
+    """The length of `count` values of a flat array, even if their squares are out of range."""
+    squares, largest = 0.0, 0.0
+    for i in range(count):
+        squares += values.flat[at + i * stride] ** 2
+    if not (squares < _TINY or squares > _HUGE):
+        return math.sqrt(squares)
+    for i in range(count):
+        size = abs(values.flat[at + i * stride])
+        largest = size if size > largest else largest
+    if largest < 1e-305:
+        return 0.0
+    squares = 0.0
+    for i in range(count):
+        squares += (values.flat[at + i * stride] / largest) ** 2
+    return largest * math.sqrt(squares)
+
+
+@inlined
+def _dot(s: Vector, a: int, b: int, count: int) -> float:
+    products = spread(0.0)
+    for i in range(0, count, WIDTH):
+        products = muladd(load(s, a + i), load(s, b + i), products)
+    return float(total(products))
+
+
+@inlined
+def add_products(s: Vector, panel: int, count: int, gram: Matrix) -> None:
+    """Add the products of the panel's columns to the upper triangle of gram."""
+    m = gram.shape[0]
+    for j in range(m):
+        a, k = panel + j * PITCH, j
+        # Three at a time, for fewer loads and no wait on any one sum.
+        while k + 3 <= m:
+            b = panel + k * PITCH
+            first = second = third = spread(0.0)
+            for i in range(0, count, WIDTH):
+                column = load(s, a + i)
+                first = muladd(column, load(s, b + i), first)
+                second = muladd(column, load(s, b + PITCH + i), second)
+                third = muladd(column, load(s, b + 2 * PITCH + i), third)
+            gram[j, k] += total(first)
+            gram[j, k + 1] += total(second)
+            gram[j, k + 2] += total(third)
+            k += 3
+        for rest in range(k, m):
+            gram[j, rest] += _dot(s, a, panel + rest * PITCH, count)
+
+
+@inlined
+def cholesky(gram: Matrix, least_pivot: float) -> bool:
+    """Turn the products into their factor, in place; False if that would lose too many digits.
+
+    A pivot is the share of a column's square that the earlier columns do not explain.
+    """
+    q = gram.shape[0] - 1
+    for j in range(q + 1):
+        square = pivot = gram[j, j]
+        for i in range(j):
+            pivot -= gram[i, j] ** 2
+        if j == q:
+            gram[q, q] = 0.0 if pivot < 0.0 else math.sqrt(pivot)
+        elif square != 0.0 or gram[j, q] != 0.0:
+            if not (_TINY < square < _HUGE and pivot > least_pivot * square):
+                return False
+            gram[j, j] = math.sqrt(pivot)
+            inverse = gram[j, j] * (1.0 / pivot)
+            for k in range(j + 1, q + 1):
+                entry = gram[j, k]
+                for i in range(j):
+                    entry -= gram[i, j] * gram[i, k]
+                gram[j, k] = entry * inverse
+    return True
+
+
+@inlined
+def reflect(s: Vector, panel: int, count: int, factor: Matrix) -> None:
+    """Fold the panel into the factor. The panel is lost."""
+    m = factor.shape[0]
+    for j in range(m):
+        a = panel + j * PITCH
+        squares = _dot(s, a, a, count)
+        below = math.sqrt(squares) if _TINY < squares < _HUGE else norm(s, a, 1, count)
+        if below == 0.0:
+            continue
+        top = factor[j, j]
+        length = -math.copysign(math.hypot(top, below), top)
+        inverse, strength = 1.0 / (top - length), (length - top) / length
+        factor[j, j] = length
+        for i in range(0, count, WIDTH):
+            store(s, a + i, load(s, a + i) * inverse)
+        for k in range(j + 1, m):
+            b = panel + k * PITCH
+            amount = strength * (factor[j, k] + _dot(s, a, b, count))
+            factor[j, k] -= amount
+            for i in range(0, count, WIDTH):
+                store(s, b + i, muladd(load(s, a + i), -amount, load(s, b + i)))

@@ -1,0 +1,115 @@
+"""Each loss as a reweighting of rows, so that one least-squares solver minimises them all.
+
+With weight w and residual r, the cost's gradient is always -2 J' w**2 r. Counts use Fisher scoring on the
+deviance (McCullagh and Nelder, "Generalized Linear Models"). Robust losses use iterated reweighting, with
+the scale and covariance of Huber, "Robust Statistics", chapter 7.
+"""
+
+import math
+
+from snugfit.kernels.compile import inlined, kernel
+from snugfit.kernels.elementary import log1p
+from snugfit.kernels.lanes import Lanes, load, select, spread, sqrt, store, total
+from snugfit.kernels.opcodes import WIDTH
+from snugfit.kernels.signatures import Vector, VectorIn
+from snugfit.kernels.state import HUBER, SOFT_L1
+
+# Where Huber, soft L1 and Cauchy bend, in units of the scale: each is then 95% efficient on normal noise.
+BENDS = (1.345, 1.287, 2.385)
+_NORMAL_MEDIAN_SIZE = 0.6744897501960817
+# An empty bin counts as this much, which holds the model above zero there and moves nothing else.
+_TRACE_COUNT = 1e-9
+# Below this mean the deviance goes on as a parabola, so that a start may be negative somewhere.
+_LEAST_MEAN = 1e-13
+
+
+@inlined
+def count_terms(y: Lanes, mean: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The count minus its mean, the weight and the deviance of each bin."""
+    y = select(y < _TRACE_COUNT, _TRACE_COUNT, y)
+    held = select(mean < _LEAST_MEAN, _LEAST_MEAN, mean)
+    inverse, miss = 1.0 / held, y - held
+    # log(y/mean), in the direction that keeps its digits.
+    log_ratio = log1p(abs(miss) / select(miss > 0.0, held, y))
+    deviance = 2.0 * (y * select(miss > 0.0, log_ratio, -log_ratio) - miss)
+    return y - mean, sqrt(inverse), deviance + (held - mean) * (miss + y - mean) * inverse
+
+
+@inlined
+def robust_terms(loss: int, scale: float, residual: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Each residual's share of full weight, its cost as a share of its square, and the cost's curvature."""
+    u = abs(residual) * (1.0 / (BENDS[loss - HUBER] * scale))
+    if loss == HUBER:
+        share = select(u > 1.0, 1.0 / u, 1.0)
+        return share, share * (2.0 - share), select(u > 1.0, 0.0, 1.0)
+    share = 1.0 / (1.0 + u * u)
+    if loss == SOFT_L1:
+        root = sqrt(share)
+        return root, 2.0 * root / (1.0 + root), root * share
+    return share, select(u > 1e-8, log1p(u * u) / (u * u), 1.0), (2.0 * share - 1.0) * share
+
+
+@kernel
+def robust_shares(loss: int, scale: float, residuals: VectorIn, out: Vector) -> None:
+    """Write each residual's share of full weight."""
+    for i in range(out.size):
+        out[i] = total(robust_terms(loss, scale, spread(residuals[i]))[0]) / WIDTH
+
+
+@inlined
+def _partition(values: Vector, low: int, high: int, bound: float) -> int:
+    """Move the values below a bound to the front, without a branch, and return where they end."""
+    end = low
+    for i in range(low, high):
+        value = values[i]
+        values[i] = values[end]
+        values[end] = value
+        end += value < bound
+    return end
+
+
+@inlined
+def robust_scale(n_free: int, count: int, residuals: Vector) -> float:
+    """The noise level, from the median size of the residuals. They are left as sizes, in another order.
+
+    A fit can pass through n_free points, so with few to spare a higher quantile takes the median's place.
+    """
+    for i in range(count):
+        residuals[i] = abs(residuals[i])
+    n = high = _partition(residuals, 0, count, math.inf)
+    position = min(max((n - 1) / 2, n_free + (n - n_free - 1) / 3), n - 1.0)
+    wanted, low, draw = int(position), 0, 0
+    while high - low > 1 and low <= wanted:
+        draw = (draw * 1103515245 + 12345) & 0x7FFFFFFF
+        pivot = residuals[low + (draw * (high - low) >> 31)]
+        split = _partition(residuals, low, high, pivot)
+        if split == low:
+            low = _partition(residuals, low, high, pivot * (1.0 + 2.0**-52) + 5e-324)
+        elif wanted < split:
+            high = split
+        else:
+            low = split
+    above = residuals[n - 1]
+    for i in range(wanted + 1, n):
+        above = min(above, residuals[i])
+    return float(residuals[wanted] + (position - wanted) * (above - residuals[wanted])) / _NORMAL_MEDIAN_SIZE
+
+
+@inlined
+def robust_scatter(loss: int, scale: float, n_free: int, count: int, residuals: Vector) -> float:
+    """What stands for the ssr in a robust fit's covariance. Residuals need room for whole lanes."""
+    for i in range(count, (count + WIDTH - 1) & -WIDTH):
+        residuals[i] = math.nan
+    points = shares = pulls = bends = bend_squares = spread(0.0)
+    for i in range(0, count, WIDTH):
+        residual = load(residuals, i)
+        present = select(residual == residual, 1.0, 0.0)
+        store(residuals, i, select(residual == residual, residual, 0.0))
+        share, _, bend = robust_terms(loss, scale, load(residuals, i))
+        pull = share * load(residuals, i)
+        points, shares, pulls = points + present, shares + present * share, pulls + pull * pull
+        bends, bend_squares = bends + present * bend, bend_squares + present * bend * bend
+    n = total(points)
+    mean_bend = total(bends) / n
+    small_sample = 1.0 + n_free / n * (total(bend_squares) / n / mean_bend**2 - 1.0)
+    return float((small_sample / mean_bend) ** 2 * total(pulls) * total(shares) / n)

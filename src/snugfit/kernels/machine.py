@@ -1,0 +1,294 @@
+"""Levenberg-Marquardt as a state machine: it names a trial point, and is told the cost and factor there.
+
+Whoever drives it calls `begin`, then evaluates the trial row into the trial factor and calls `advance`
+until that returns True. The trust region is measured by the largest effect that each nonlinear parameter
+has lately had, so units do not matter. It stops on the distance to the minimum in standard errors. Near
+the minimum the cost no longer changes, so the last steps are judged by whether that distance shrinks.
+"""
+
+import math
+
+from snugfit.kernels.compile import inlined, kernel
+from snugfit.kernels.factor import norm
+from snugfit.kernels.losses import robust_scale, robust_scatter
+from snugfit.kernels.signatures import Cube, IntVectorIn, Matrix, Vector, VectorIn
+from snugfit.kernels.state import (
+    BEST,
+    CONVERGED,
+    ERROR,
+    EXHAUSTED,
+    LOWER,
+    NORM,
+    NOT_FINITE,
+    PINNED,
+    POISSON,
+    PROPOSAL,
+    RANK_IN_DOUBT,
+    SCALE,
+    SPARE,
+    STALLED,
+    STEP,
+    TOO_FEW_POINTS,
+    TRIAL,
+    UPPER,
+    Machine,
+    Method,
+    Outcomes,
+    Record,
+)
+from snugfit.kernels.step import inverse_square, propose, solve_pinned
+
+_RUNNING = -1
+_EPSILON = 2.0**-52
+_POOR, _GOOD = 0.25, 0.75  # Shares of the predicted gain that shrink and grow the trust region.
+_FORGETTING = 0.7  # What is left of a parameter's old scale after each step.
+_MOST_CORRECTIONS = 4  # Each mends up to 16 orders of magnitude in a linear parameter.
+_MOST_RESTARTS = 2
+_MOST_RESCALES = 100
+_SCALE_TOLERANCE = 1e-5  # A robust scale this near its fixed point moves no estimate by 1e-5 errors.
+_NEAR, _NEAR_A_CORNER = 0.01, 3.0  # Standard errors within which a fit that can go no further has arrived.
+_SMALL_STEP = 1e-3  # The share of a parameter by which the last, unchecked step may change it.
+
+
+@kernel
+def begin(
+    method: Method,
+    free: IntVectorIn,
+    start: VectorIn,
+    lower: VectorIn,
+    upper: VectorIn,
+    machine: Machine,
+    outcomes: Outcomes,
+    fit: int,
+) -> None:
+    """Make the start, moved inside the bounds, the first trial."""
+    memory, out, v = machine.memory[0], outcomes[fit], machine.vectors
+    for j in range(free.size):
+        low, high, value = lower[free[j]], upper[free[j]], start[free[j]]
+        v[LOWER, j], v[UPPER, j], v[SCALE, j], v[ERROR, j] = low, high, 0.0, math.nan
+        v[BEST, j] = v[TRIAL, j] = low if value < low else high if value > high else value
+    memory.fresh, memory.radius, memory.reach = 1, 0.0, math.inf
+    memory.n_corrections = memory.n_restarts = memory.n_rescales = 0
+    memory.scale_settled = method.loss <= POISSON or method.scale > 0.0
+    out.cost = out.ssr = out.scatter = out.inflation = math.nan
+    out.scale = method.scale if method.scale > 0.0 else math.inf
+    out.rank, out.n_evaluations = free.size, 0
+
+
+@inlined
+def _normalise(q: int, v: Matrix, f: Cube) -> bool:
+    """Give the trial factor unit columns; False if it is not finite."""
+    finite = True
+    for j in range(q + 1):
+        length = v[NORM + TRIAL, j] = norm(f, TRIAL * (q + 1) ** 2 + j, q + 1, j + 1)
+        finite &= length < math.inf
+        inverse = 1.0 if j == q or length == 0.0 else 1.0 / length
+        for i in range(j + 1):
+            f[TRIAL, i, j] *= inverse
+    return finite
+
+
+@inlined
+def _corrects(method: Method, memory: Record, gain: float, cost: float, v: Matrix, f: Cube) -> bool:
+    """Move the trial's linear parameters to their best values, if that is worth another evaluation."""
+    n = method.n_linear
+    if not 0 < n < v.shape[1] - 1 or memory.n_corrections == _MOST_CORRECTIONS:
+        return False
+    most = size = 0.0
+    for j in range(n):
+        most += f[TRIAL, j, v.shape[1] - 1] ** 2
+        size += (v[TRIAL, j] * v[NORM + TRIAL, j]) ** 2
+    if memory.fresh:
+        needed = 0.25 * size
+    elif memory.predicted > memory.noise and gain < _GOOD * memory.predicted:
+        needed = max(0.2 * (memory.predicted - gain), -gain - 1e-10 * cost)
+    else:
+        return False
+    if not (most > needed and propose(TRIAL, n, math.inf, method.rank_tolerance, v, f)[0] > needed):
+        return False
+    for j in range(n):
+        v[TRIAL, j] = v[PROPOSAL, j]
+    memory.n_corrections += 1
+    return True
+
+
+@inlined
+def _accept(q: int, memory: Record, cost: float, size: float, v: Matrix, f: Cube) -> None:
+    """Make the trial the best point, and estimate the rounding errors there."""
+    effect = math.sqrt(size)
+    for j in range(q + 1):
+        v[NORM + BEST, j] = v[NORM + TRIAL, j]
+        for k in range(q + 1):
+            f[BEST, j, k] = f[TRIAL, j, k]
+    for j in range(q):
+        v[BEST, j] = v[TRIAL, j]
+        effect += abs(v[BEST, j]) * v[NORM + BEST, j]
+    memory.rounding = _EPSILON * effect
+    memory.noise = 2.0 * memory.rounding * (v[NORM + BEST, q] + memory.rounding) + 32.0 * _EPSILON * abs(cost)
+
+
+@inlined
+def _rescale_region(n_linear: int, q: int, memory: Record, anew: bool, v: Matrix, f: Cube) -> None:
+    """Scale each nonlinear parameter by the part of its effect that the linear ones cannot mimic."""
+    squares = 0.0
+    for j in range(n_linear, q):
+        own = 0.0
+        for i in range(n_linear, j + 1):
+            own += f[BEST, i, j] ** 2
+        # Keep some of the old scale, or a column that has gone flat invites a huge step.
+        v[SCALE, j] = max(math.sqrt(own) * v[NORM + BEST, j], 0.0 if anew else _FORGETTING * v[SCALE, j])
+        squares += (v[SCALE, j] * v[BEST, j]) ** 2
+    if anew:
+        memory.radius = math.sqrt(squares) if squares > 1e4 * memory.noise else v[NORM + BEST, q]
+
+
+@inlined
+def _resize_region(memory: Record, gain: float, cost: float) -> None:
+    if gain > _GOOD * memory.predicted:
+        memory.radius = max(memory.radius, 2.0 * memory.length)
+    elif not gain > _POOR * memory.predicted:
+        memory.radius = memory.length * (0.5 if gain > 0.0 else 0.25 if gain > -100.0 * cost else 0.1)
+
+
+@inlined
+def _rescales(q: int, memory: Record, out: Record, residuals: Vector, count: int) -> bool:
+    """Take a robust loss's scale from the residuals; True if it moved, so that the cost must be found again."""
+    scale = max(robust_scale(q, count, residuals), 100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300)
+    memory.n_rescales += 1
+    memory.scale_settled = (
+        abs(scale - out.scale) < _SCALE_TOLERANCE * scale or memory.n_rescales > _MOST_RESCALES
+    )
+    if not memory.scale_settled:
+        # Half steps end the cycles that a median can fall into.
+        out.scale = (
+            scale if memory.n_rescales < _MOST_RESCALES // 4 else math.sqrt(scale) * math.sqrt(out.scale)
+        )
+        memory.fresh, memory.reach = 1, math.inf
+    return not memory.scale_settled
+
+
+@inlined
+def _verdict(method: Method, memory: Record, out: Record, spent: bool, v: Matrix) -> int:
+    """Whether to stop, now that the next step is known. `spent` means that no step is left to try."""
+    q = v.shape[1] - 1
+    variance = v[NORM + BEST, q] ** 2 / max(out.n_points - q, 1)
+    last = out.n_evaluations >= method.max_evaluations
+    arrived = memory.reach <= max(method.tolerance**2 * variance, 0.25 * memory.rounding**2)
+    if arrived or (method.n_linear == q and (last or memory.predicted <= 0.01 * out.cost)):
+        small = True
+        for j in range(method.n_linear, q):
+            small &= abs(v[PROPOSAL, j] - v[BEST, j]) <= _SMALL_STEP * abs(v[BEST, j])
+        if small and method.loss != POISSON:
+            for j in range(q):
+                v[BEST, j] = v[PROPOSAL, j]
+            out.cost, out.ssr = max(out.cost - memory.predicted, 0.0), max(out.ssr - memory.predicted, 0.0)
+        return CONVERGED
+    if spent or not memory.predicted > (memory.noise if memory.damping > 0.0 else -memory.noise):
+        near = _NEAR_A_CORNER if method.kinked else _NEAR
+        return CONVERGED if memory.reach <= max(near**2 * variance, 100.0 * memory.rounding**2) else STALLED
+    return EXHAUSTED if last else _RUNNING
+
+
+@inlined
+def _find_errors(rank_tolerance: float, q: int, out: Record, v: Matrix, f: Cube) -> None:
+    """Standard errors for unit noise, with parameters on a bound held there."""
+    for j in range(q):
+        v[PINNED, j], v[STEP, j] = v[BEST, j] <= v[LOWER, j] or v[BEST, j] >= v[UPPER, j], 0.0
+    solve_pinned(BEST, q, 0.0, rank_tolerance, v, f)
+    out.inflation = 1.0
+    for j in range(q):
+        if v[LOWER, j] < v[BEST, j] < v[UPPER, j]:
+            for k in range(j, q):
+                v[SPARE, k] = k == j
+            inflation = math.sqrt(inverse_square(j, q, v, f))
+            v[ERROR, j] = inflation / v[NORM + BEST, j]
+            out.inflation = math.inf if v[PINNED, j] else max(out.inflation, inflation)
+        else:
+            out.rank -= 1
+    if out.status != CONVERGED or not out.inflation * rank_tolerance * q < 1.0:
+        out.rank = RANK_IN_DOUBT
+
+
+@kernel
+def advance(
+    method: Method,
+    cost: float,
+    ssr: float,
+    n_used: int,
+    size: float,
+    residuals: Vector,
+    count: int,
+    machine: Machine,
+    outcomes: Outcomes,
+    fit: int,
+) -> bool:
+    """Take in what `measure` found at the trial, and name the next; True when the fit is over.
+
+    A robust loss also needs the trial's `count` residuals, with room after them for whole lanes.
+    The answer is left in the best point's row, and its errors for unit noise in the error row.
+    """
+    memory, out, v, f = machine.memory[0], outcomes[fit], machine.vectors, machine.factors
+    q = v.shape[1] - 1
+    out.n_evaluations += 1
+    out.n_points = n_used
+    usable = _normalise(q, v, f) and cost < math.inf
+    if memory.fresh and not (usable and n_used >= max(q, 1)):
+        out.status = TOO_FEW_POINTS if n_used < max(q, 1) else NOT_FINITE
+        return True
+    gain = out.cost - cost if usable else -math.inf
+    if usable and _corrects(method, memory, gain, cost, v, f):
+        return False
+    memory.n_corrections = 0
+
+    polishing = not memory.fresh and memory.predicted <= memory.noise
+    accepted = memory.fresh or gain > (-4.0 * memory.noise if polishing else 1e-4 * memory.predicted)
+    if not (memory.fresh or polishing):
+        _resize_region(memory, gain, out.cost)
+    if accepted:
+        _accept(q, memory, cost, size, v, f)
+        _rescale_region(method.n_linear, q, memory, memory.fresh and not memory.n_rescales, v, f)
+        out.cost, out.ssr = cost, ssr
+    stepped = accepted and not (memory.fresh and memory.n_rescales)
+    spent, old_reach = not accepted and (polishing or not memory.length > 0.0), memory.reach
+    memory.fresh = 0
+
+    while True:
+        found = propose(BEST, q, memory.radius, method.rank_tolerance, v, f)
+        memory.predicted, memory.reach, memory.length, memory.damping = found
+        out.status = _verdict(method, memory, out, spent or (polishing and memory.reach >= old_reach), v)
+        if out.status != STALLED or polishing or spent or memory.n_restarts == _MOST_RESTARTS:
+            break
+        memory.n_restarts += 1
+        _rescale_region(method.n_linear, q, memory, True, v, f)
+
+    due = out.status == CONVERGED or (out.status == _RUNNING and stepped and not memory.scale_settled)
+    if (
+        due
+        and usable
+        and method.loss > POISSON
+        and method.scale == 0.0
+        and _rescales(q, memory, out, residuals, count)
+    ):
+        out.status = _RUNNING
+    if out.status == _RUNNING:
+        for j in range(q):
+            v[TRIAL, j] = v[BEST if memory.fresh else PROPOSAL, j]
+        return False
+    out.scatter = (
+        robust_scatter(method.loss, out.scale, q, count, residuals) if method.loss > POISSON else out.ssr
+    )
+    _find_errors(method.rank_tolerance, q, out, v, f)
+    return True
+
+
+@kernel
+def report(
+    free: IntVectorIn, machine: Machine, fit: int, params: Matrix, errors: Matrix, factors: Cube
+) -> None:
+    """Copy a finished fit's parameters, errors and factor to its place among the results."""
+    v, q = machine.vectors, free.size
+    for j in range(q):
+        params[fit, free[j]], errors[fit, free[j]] = v[BEST, j], v[ERROR, j]
+    for i in range(q + 1):
+        for j in range(q + 1):
+            factors[fit, i, j] = machine.factors[BEST, i, j] * (v[NORM + BEST, j] if j < q else 1.0)

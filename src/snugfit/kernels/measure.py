@@ -1,0 +1,158 @@
+"""One evaluation: the cost and the triangular factor of one curve at one set of parameters.
+
+Points pass through in blocks, so no Jacobian is stored. A point whose y is NaN is missing.
+"""
+
+import math
+
+from snugfit.kernels import shifts
+from snugfit.kernels.compile import inlined, kernel
+from snugfit.kernels.factor import add_products, cholesky, reflect
+from snugfit.kernels.lanes import load, muladd, select, spread, sqrt, store, total
+from snugfit.kernels.losses import count_terms, robust_terms
+from snugfit.kernels.opcodes import BLOCK, PITCH, WIDTH, Tape
+from snugfit.kernels.signatures import CubeIn, IntVectorIn, Matrix, MatrixIn, Vector, VectorIn
+from snugfit.kernels.state import POISSON, SQUARES, Method
+from snugfit.kernels.tape import line_start, run, set_constants, stage, unstage
+
+# Registers after the tape's own. The panel's last is for the residuals, and those of `shifts` follow it.
+_Y, _SIGMA, _WEIGHT, _PANEL = range(0, 4 * PITCH, PITCH)
+# Rows of `kept`; each variable's shifted values follow.
+KEPT_RESIDUAL, KEPT_WEIGHT, KEPT_X = range(3)
+
+
+def scratch_size(tape: Tape, n_free: int) -> int:
+    """The floats of scratch that `measure` needs."""
+    return (
+        WIDTH
+        + tape.size
+        + _PANEL
+        + (n_free + 1) * PITCH
+        + shifts.SHARED
+        + tape.n_variables * shifts.PER_VARIABLE
+    )
+
+
+@inlined
+def _least_pivot(method: Method) -> float:
+    """Cholesky's errors are about 1e-16 over the least pivot: ten digits for a full fit, six for a quick one."""
+    return 1e-5 if method.tolerance < 1e-7 else 1e-9
+
+
+@inlined
+def _weigh(
+    tape: Tape, loss: int, scale: float, weighted: bool, residuals: int, count: int, s: Vector
+) -> tuple[float, float, float, float]:
+    """Fill the weight and residual registers, and leave the residuals over their sigmas in that of y."""
+    value, mask = tape.outputs[0], -int(tape.outputs[0] >= tape.first_varying)
+    costs = squares = points = sizes = spread(0.0)
+    for i in range(0, count, WIDTH):
+        y, model = load(s, tape.size + _Y + i), load(s, value + (i & mask))
+        present = y == y
+        miss, weight, cost = y - model, spread(1.0), spread(0.0)
+        if weighted:
+            weight = 1.0 / load(s, tape.size + _SIGMA + i)
+        elif loss == POISSON:
+            miss, weight, cost = count_terms(y, model)
+        residual = select(present, miss * weight, 0.0)
+        squares = muladd(residual, residual, squares)
+        store(s, tape.size + _Y + i, miss * weight)
+        if loss > POISSON:
+            share, cost, _ = robust_terms(loss, scale, residual)
+            cost, weight, residual = cost * residual * residual, weight * sqrt(share), residual * sqrt(share)
+        if loss != SQUARES:
+            costs += select(present, cost, 0.0)
+        size = select(present, y * weight, 0.0)
+        points, sizes = points + select(present, 1.0, 0.0), muladd(size, size, sizes)
+        store(s, tape.size + _WEIGHT + i, select(present, weight, 0.0))
+        store(s, residuals + i, residual)
+    return total(squares if loss == SQUARES else costs), total(squares), total(points), total(sizes)
+
+
+@inlined
+def _fill_panel(tape: Tape, free: IntVectorIn, count: int, s: Vector) -> None:
+    for j in range(free.size):
+        column, target = tape.outputs[1 + free[j]], tape.size + _PANEL + j * PITCH
+        mask = -int(column >= tape.first_varying)
+        for i in range(0, count, WIDTH):
+            weight = load(s, tape.size + _WEIGHT + i)
+            store(s, target + i, select(weight != 0.0, load(s, column + (i & mask)) * weight, 0.0))
+
+
+@inlined
+def _stage_row(values: CubeIn, curve: int, at: int, count: int, register: int, pitch: int, s: Vector) -> None:
+    """Stage a block of each variable of one curve; curves share the values if there is only one set."""
+    n_curves, n_variables, n_points = values.shape
+    for k in range(n_variables):
+        first = ((curve if n_curves > 1 else 0) * n_variables + k) * n_points
+        stage(values, first + at, count, s, register + k * pitch, 1.0)
+
+
+@kernel
+def measure(
+    tape: Tape,
+    method: Method,
+    free: IntVectorIn,
+    params: VectorIn,
+    x: CubeIn,
+    y: MatrixIn,
+    sigma: MatrixIn,
+    x_sigma: CubeIn,
+    curve: int,
+    begin: int,
+    end: int,
+    scale: float,
+    careful: bool,
+    scratch: Vector,
+    kept: Matrix,
+    factor: Matrix,
+) -> tuple[float, float, int, float, bool]:
+    """The cost, ssr, points used and sum of weighted y**2 over points begin..end, and whether care was needed.
+
+    sigma and x_sigma have no rows if absent. Unless `careful`, the fast factor is tried first. As many rows
+    of `kept` as it has are filled, from its first column.
+    """
+    s = scratch[line_start(scratch) :]
+    panel, ys, sigmas = tape.size + _PANEL, tape.size + _Y, tape.size + _SIGMA
+    area = panel + (free.size + 1) * PITCH
+    set_constants(tape, s)
+    for j in range(tape.n_params):
+        store(s, j * WIDTH, params[j])
+    run(tape.code, 0, tape.n_uniform, tape.first_varying, 1, s)
+    while True:
+        for i in range(factor.size):
+            factor.flat[i] = 0.0
+        cost = ssr = n_used = size = 0.0
+        for at in range(begin, end, BLOCK):
+            count, done = min(BLOCK, end - at), tape.n_uniform
+            _stage_row(x, curve, at, count, tape.first_varying, PITCH, s)
+            stage(y, (curve if y.shape[0] > 1 else 0) * y.shape[1] + at, count, s, ys, math.nan)
+            if sigma.shape[0]:
+                stage(sigma, (curve if sigma.shape[0] > 1 else 0) * y.shape[1] + at, count, s, sigmas, 1.0)
+            if x_sigma.shape[0]:
+                _stage_row(
+                    x, curve, at, count, area + shifts.SHARED + shifts.MEASURED, shifts.PER_VARIABLE, s
+                )
+                _stage_row(
+                    x_sigma, curve, at, count, area + shifts.SHARED + shifts.X_SIGMA, shifts.PER_VARIABLE, s
+                )
+                for attempt in range(shifts.MOST_SLIDES + 1):
+                    run(tape.code, done, tape.n_leading, tape.first_varying, count, s)
+                    if not shifts.slide(tape, ys, sigmas, area, count, attempt, 0.01 * method.tolerance, s):
+                        break
+                shifts.as_ordinary_rows(tape, ys, sigmas, area, count, s)
+                done = tape.n_leading
+            run(tape.code, done, tape.code.shape[0], tape.first_varying, count, s)
+            sums = _weigh(tape, method.loss, scale, sigma.shape[0] > 0, area - PITCH, count, s)
+            cost, ssr, n_used, size = cost + sums[0], ssr + sums[1], n_used + sums[2], size + sums[3]
+            for k in range(kept.shape[0]):
+                register = tape.first_varying + (k - KEPT_X) * PITCH if k >= KEPT_X else ys + k * _WEIGHT
+                unstage(s, register, -1, count, kept, k * kept.shape[1] + at - begin)
+            _fill_panel(tape, free, count, s)
+            if careful:
+                reflect(s, panel, count, factor)
+            else:
+                add_products(s, panel, count, factor)
+        if careful or cholesky(factor, _least_pivot(method)) or not cost < math.inf:
+            return cost, ssr, int(n_used), size, careful
+        careful = True

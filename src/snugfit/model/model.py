@@ -1,0 +1,91 @@
+"""A model: an expression whose names are sorted into parameters and variables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.errors import InputError, listing, suggestion
+from snugfit.expr.evaluate import evaluate
+from snugfit.expr.flatten import tape_of
+from snugfit.expr.graph import Node, in_order
+from snugfit.expr.linear import linear_names
+from snugfit.expr.operators import OPERATORS
+from snugfit.expr.simplify import simplify
+from snugfit.kernels.opcodes import Tape
+
+MAX_PARAMS = 500  # A step costs the cube of this: a tenth of a second.
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What is fitted. Models are cached and compared by identity; all that is costly is made on demand.
+
+    `text` is the whole formula, and `left` its left side if it has one. `expression` is None for a model that
+    can only be called from Python; such a one overrides `values` and `columns`. A built-in has the `name`
+    that the user gave it, and `derived` quantities as formulas of the parameters.
+    """
+
+    text: str
+    params: tuple[str, ...]
+    variables: tuple[str, ...]
+    expression: Node | None
+    left: Node | None = None
+    name: str | None = None
+    derived: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len(self.params) > MAX_PARAMS:
+            raise InputError(f"The model has {len(self.params):,} parameters; the limit is {MAX_PARAMS}.")
+
+    @property
+    def rank_tolerance(self) -> float:
+        """How nearly dependent unit columns of the Jacobian can seem through its own errors alone."""
+        return 1e-12
+
+    @cached_property
+    def tape(self) -> Tape:
+        """The value and its derivatives by the parameters."""
+        assert self.expression is not None
+        return tape_of(self.expression, self.params, self.variables)
+
+    @cached_property
+    def tape_with_slopes(self) -> Tape:
+        """As `tape`, with the derivatives by the variables after them."""
+        assert self.expression is not None
+        return tape_of(self.expression, self.params, self.variables, slopes=True)
+
+    @cached_property
+    def kinked(self) -> bool:
+        """Whether the model has corners or jumps, as abs, max and where do."""
+        nodes = in_order(simplify([self.expression])) if self.expression else []
+        return any(node.args and OPERATORS[node.op].kinked for node in nodes)
+
+    def linear(self, fixed: frozenset[int] = frozenset()) -> tuple[int, ...]:
+        """The free parameters that can be solved for together, given the rest."""
+        if self.expression is None:
+            return ()
+        free = [name for index, name in enumerate(self.params) if index not in fixed]
+        return tuple(map(self.params.index, linear_names(self.expression, free)))
+
+    def index(self, name: str, option: str) -> int:
+        """Where a parameter stands, or an InputError about the option that named it."""
+        if name in self.params:
+            return self.params.index(name)
+        what = "a variable" if name in self.variables else "not in the model"
+        raise InputError(
+            f"{option} names {name!r}, which is {what}; the parameters are {listing(self.params, most=20)}."
+            + suggestion(str(name), self.params)
+        )
+
+    def values(self, params: Floats, x: Floats) -> Floats:
+        """The model, (n_fits, n_points), for params (n_fits, n_params) and x ([n_fits,] n_variables, n_points)."""
+        return evaluate(self.tape, params, x)[:, 0]
+
+    def columns(self, params: Floats, x: Floats, *, slopes: bool = False) -> Floats:
+        """Rows of the model and its derivative by each parameter, for one set; with `slopes`, by each variable."""
+        tape = self.tape_with_slopes if slopes else self.tape
+        rows: Floats = evaluate(tape, np.asarray(params)[None], x, tape.outputs.size)[0]
+        return rows
