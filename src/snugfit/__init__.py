@@ -1,1 +1,43 @@
-"""Fit curves to data: no starting guess, and uncertainties you can quote."""
+"""Fit curves to data: no starting guess, and uncertainties you can quote.
+
+Each name is imported when it is first used, so that `import snugfit` costs almost nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from snugfit.errors import Finding, FitWarning, InputError
+
+if TYPE_CHECKING:
+    from snugfit.api.fit import fit as fit
+    from snugfit.api.many import fit_many as fit_many
+    from snugfit.api.many_result import Fits as Fits
+    from snugfit.api.result import Fit as Fit
+    from snugfit.data.read import read_table as read_table
+    from snugfit.data.table import Table as Table
+    from snugfit.engine.solutions import Status as Status
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Fit": "api.result",
+    "Fits": "api.many_result",
+    "Status": "engine.solutions",
+    "Table": "data.table",
+    "fit": "api.fit",
+    "fit_many": "api.many",
+    "read_table": "data.read",
+}
+__all__ = ["Finding", "FitWarning", "InputError"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'snugfit' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"snugfit.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

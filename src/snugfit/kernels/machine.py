@@ -2,7 +2,7 @@
 
 Whoever drives it calls `begin`, then evaluates the trial row into the trial factor and calls `advance`
 until that returns True. The trust region is measured by the largest effect that each nonlinear parameter
-has lately had, so units do not matter. It stops on the distance to the minimum in standard errors. Near
+has had, so units do not matter. It stops on the distance to the minimum in standard errors. Near
 the minimum the cost no longer changes, so the last steps are judged by whether that distance shrinks.
 """
 
@@ -41,7 +41,9 @@ from snugfit.kernels.step import inverse_square, propose, solve_pinned
 _RUNNING = -1
 _EPSILON = 2.0**-52
 _POOR, _GOOD = 0.25, 0.75  # Shares of the predicted gain that shrink and grow the trust region.
-_FORGETTING = 0.7  # What is left of a parameter's old scale after each step.
+_FIRST_RADIUS = (
+    0.1  # Of the start's own size. From far starts, larger ones reach fewer minima and none sooner.
+)
 _MOST_CORRECTIONS = 4  # Each mends up to 16 orders of magnitude in a linear parameter.
 _MOST_RESTARTS = 2
 _MOST_RESCALES = 100
@@ -135,11 +137,13 @@ def _rescale_region(n_linear: int, q: int, memory: Record, anew: bool, v: Matrix
         own = 0.0
         for i in range(n_linear, j + 1):
             own += f[BEST, i, j] ** 2
-        # Keep some of the old scale, or a column that has gone flat invites a huge step.
-        v[SCALE, j] = max(math.sqrt(own) * v[NORM + BEST, j], 0.0 if anew else _FORGETTING * v[SCALE, j])
+        # Keep the old scale, or a column that has gone flat invites a huge step.
+        v[SCALE, j] = max(math.sqrt(own) * v[NORM + BEST, j], 0.0 if anew else v[SCALE, j])
         squares += (v[SCALE, j] * v[BEST, j]) ** 2
     if anew:
-        memory.radius = math.sqrt(squares) if squares > 1e4 * memory.noise else v[NORM + BEST, q]
+        memory.radius = (
+            _FIRST_RADIUS * math.sqrt(squares) if squares > 1e6 * memory.noise else v[NORM + BEST, q]
+        )
 
 
 @inlined

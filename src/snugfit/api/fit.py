@@ -1,0 +1,127 @@
+"""Fit one model to one set of data."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from snugfit.api.options import check_search, noise_options, parameter_options, refuse_unknown
+from snugfit.api.prepare import gather_for, resolve_model
+from snugfit.api.result import Fit
+from snugfit.data.dataset import Dataset
+from snugfit.data.gather import as_table
+from snugfit.engine.problem import Loss, Problem
+from snugfit.errors import FitWarning, InputError
+from snugfit.model.model import Model
+from snugfit.search.strategy import best_fit
+from snugfit.uncertainty.findings import urgent_findings
+from snugfit.uncertainty.scaling import SigmaKind
+
+
+def fit(
+    model: str | Callable[..., Any],
+    x: Any = None,
+    y: Any = None,
+    *,
+    data: Any = None,
+    sigma: Any = None,
+    x_sigma: Any = None,
+    sigma_kind: str = "auto",
+    start: Mapping[str, float] | Sequence[float] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    fixed: Mapping[str, float] | None = None,
+    loss: str = "squares",
+    by: Any = None,
+    shared: str | Sequence[str] = (),
+    search: bool | None = None,
+    seed: int = 0,
+    x_range: tuple[Any, Any] | None = None,
+    sheet: str | int | None = None,
+    missing: Any = None,
+    dates: str | None = None,
+    **unknown: Any,
+) -> Fit:
+    """The best fit of a formula, a built-in model or a Python function to x and y.
+
+    With `data` (a path, a data frame or a mapping), x, y, `sigma`, `x_sigma` and `by` may name its columns;
+    `sheet`, `missing` and `dates` say how to read it. `sigma` and `x_sigma` are standard deviations.
+    `start`, `bounds` and `fixed` are by parameter name, and none is needed. Bad input raises InputError.
+    A fit that is not sound, or that dropped rows, also emits FitWarning.
+
+    >>> import snugfit as sf
+    >>> line = sf.fit("m*x + c", [1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9])
+    >>> round(line.params["m"], 2), round(line.stderr["m"], 3)
+    (1.96, 0.057)
+    """
+    refuse_unknown(unknown, fit)
+    table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates)
+    resolved = resolve_model(model, table, x)
+    points = gather_for(resolved, x, y, table, sigma=sigma, x_sigma=x_sigma, by=by, x_range=x_range)
+    result = fit_dataset(
+        resolved,
+        points,
+        sigma_kind=sigma_kind,
+        start=start,
+        bounds=bounds,
+        fixed=fixed,
+        loss=loss,
+        search=search,
+        seed=seed,
+    )
+    for finding in urgent_findings(result):
+        warnings.warn(finding.message, FitWarning, stacklevel=2)
+    return result
+
+
+def fit_dataset(
+    model: Model,
+    data: Dataset,
+    *,
+    sigma_kind: str = "auto",
+    start: Any = None,
+    bounds: Any = None,
+    fixed: Any = None,
+    loss: str = "squares",
+    search: bool | None = None,
+    seed: int = 0,
+) -> Fit:
+    """As `fit`, for a model and points that are ready, and without a warning."""
+    check_search(search, seed)
+    sigma, x_sigma = data.sigma, data.x_sigma
+    has_cov = sigma is not None and sigma.ndim == 2
+    chosen, kind = noise_options(
+        loss, sigma_kind, has_sigma=sigma is not None, has_x_sigma=x_sigma is not None, has_cov=has_cov
+    )
+    values, lower, upper, held, is_started = parameter_options(model, start, bounds, fixed)
+    _check_points(data, len(model.params) - len(held), chosen)
+    problem = Problem(
+        model,
+        data.x[None],
+        data.y[None],
+        values,
+        sigma=None if sigma is None or has_cov else sigma[None],
+        x_sigma=None if x_sigma is None else x_sigma[None],
+        cov_root=np.linalg.cholesky(sigma) if sigma is not None and has_cov else None,
+        lower=lower,
+        upper=upper,
+        fixed=held,
+        loss=chosen,
+        scale=1.0 if kind is SigmaKind.ABSOLUTE and chosen.is_robust else None,
+    )
+    found = best_fit(problem, is_started=is_started, search=search, seed=seed)
+    return Fit(data, found.problem, found.solutions, kind, found.notes, found.searched, seed)
+
+
+def _check_points(data: Dataset, n_free: int, loss: Loss) -> None:
+    n_points = len(data.y)
+    if n_points < n_free:
+        raise InputError(
+            f"There {'is only 1 point' if n_points == 1 else f'are only {n_points} points'} for {n_free} parameters. "
+            "Add points, fix some parameters or choose a simpler model."
+        )
+    if loss is Loss.POISSON and data.y.min() < 0:
+        raise InputError(
+            f"loss='poisson' needs counts, but {data.y_label.name} is negative at "
+            f"{data.name_rows(np.flatnonzero(data.y < 0))}. Fit the raw counts, with any background in the model."
+        )

@@ -1,0 +1,174 @@
+"""The options of a fit, checked and put in the engine's terms."""
+
+import math
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from numbers import Integral
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.problem import Loss
+from snugfit.errors import InputError, listing, suggestion
+from snugfit.model.model import Model
+from snugfit.uncertainty.scaling import SigmaKind
+
+E = TypeVar("E", bound=StrEnum)
+
+# What other fitters call our options.
+_ELSEWHERE = {
+    "weights": "sigma, the standard deviation of each point (1/sqrt(weight) for weights on squared residuals)",
+    "w": "sigma, the standard deviation of each point (1/w for NumPy's w)",
+    "p0": "start",
+    "guess": "start",
+    "yerr": "sigma",
+    "xerr": "x_sigma",
+    "absolute_sigma": "sigma_kind='absolute'",
+}
+
+
+class Parameters(NamedTuple):
+    """`start` is (n_fits, n_params), with NaN where none was given; `is_started` if there is no such NaN."""
+
+    start: Floats
+    lower: Floats | None
+    upper: Floats | None
+    fixed: frozenset[int]
+    is_started: bool
+
+
+def refuse_unknown(options: Mapping[str, Any], function: Any) -> None:
+    """Raise for keywords that a function does not take, naming the one that was meant."""
+    for name in options:
+        cure = (
+            f" Use {_ELSEWHERE[name]}." if name in _ELSEWHERE else suggestion(name, function.__kwdefaults__)
+        )
+        raise InputError(f"{function.__name__} has no option {name!r}.{cure}")
+
+
+def choice(kind: type[E], value: Any, option: str) -> E:
+    """The member of an enum that an option names."""
+    try:
+        return kind(value)
+    except ValueError:
+        names = listing([repr(str(member)) for member in kind]).replace(" and ", " or ")
+        raise InputError(f"{option} is {value!r}; use {names}.") from None
+
+
+def check_search(search: Any, seed: Any) -> None:
+    """Raise unless `search` and `seed` make sense."""
+    if search not in (None, True, False):
+        raise InputError(f"search is {search!r}; use True, False or None.")
+    if not (type(seed) is int or isinstance(seed, Integral)) or seed < 0:
+        raise InputError(f"seed is {seed!r}; use a whole number, 0 or more.")
+
+
+def noise_options(
+    loss: Any, sigma_kind: Any, *, has_sigma: bool, has_x_sigma: bool, has_cov: bool
+) -> tuple[Loss, SigmaKind]:
+    """The loss and the kind of sigma that applies, or the reason why they cannot go with these errors."""
+    chosen, kind = choice(Loss, loss, "loss"), choice(SigmaKind, sigma_kind, "sigma_kind")
+    if chosen is Loss.POISSON:
+        if has_sigma or has_x_sigma:
+            raise InputError(
+                "loss='poisson' takes the noise of each count from the model, and x as exact, so it cannot go "
+                f"with {'sigma' if has_sigma else 'x_sigma'}. Leave one of them out."
+            )
+        return chosen, kind
+    if has_x_sigma and not has_sigma:
+        raise InputError("x_sigma needs sigma too, since the fit weighs errors in x against those in y.")
+    if has_cov and (has_x_sigma or chosen is not Loss.SQUARES):
+        raise InputError(
+            f"A covariance matrix ties the points together, but {'x_sigma' if has_x_sigma else f'loss={loss!r}'} "
+            "judges each on its own. Give one sigma for each point instead."
+        )
+    if not has_sigma and kind is SigmaKind.ABSOLUTE:
+        raise InputError(
+            "sigma_kind='absolute' trusts the sigmas, but none were given. Give sigma, or leave it out."
+        )
+    return chosen, kind if has_sigma else SigmaKind.RELATIVE
+
+
+def parameter_options(
+    model: Model, start: Any, bounds: Any, fixed: Any, shape: tuple[int, ...] = ()
+) -> Parameters:
+    """Starts, bounds and fixed values. For a batch of fits of this shape, a value may be one for each fit."""
+    values = np.empty((math.prod(shape), len(model.params)))
+    values.fill(np.nan)
+    started = _assign(model, _by_name(model, start, "start"), "start", shape, values)
+    held: frozenset[int] = frozenset()
+    if fixed is not None:
+        if not isinstance(fixed, Mapping):
+            raise InputError(f"fixed is {fixed!r}; give each name its value, as in fixed={{'c': 0}}.")
+        held = frozenset(_assign(model, fixed, "fixed", shape, values))
+    if bounds is None:
+        return Parameters(values, None, None, held, len(started | held) == len(model.params))
+
+    lower, upper = _bounds(model, bounds)
+    for index in np.flatnonzero(((values < lower) | (values > upper)).any(axis=0)):
+        column = values[:, index]
+        outside = column[(column < lower[index]) | (column > upper[index])][0]
+        raise InputError(
+            f"The {'fixed value' if index in held else 'start'} of {model.params[index]}, {outside:g}, is outside "
+            f"its bounds, {lower[index]:g} to {upper[index]:g}. Move it inside, or widen them."
+        )
+    for index in np.flatnonzero(lower == upper).tolist():
+        values[:, index], held = lower[index], held | {index}
+    return Parameters(values, lower, upper, held, len(started | held) == len(model.params))
+
+
+def _by_name(model: Model, given: Any, option: str) -> Mapping[str, Any]:
+    """An option as a mapping, which a sequence in the order of the parameters also gives."""
+    if given is None or type(given) is dict or isinstance(given, Mapping):
+        return given or {}
+    if hasattr(given, "keys"):
+        return dict(given)
+    entries = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
+    if entries is None or len(entries) != len(model.params):
+        raise InputError(
+            f"{option} must be a dict by name, or have one entry for each of {listing(model.params)}."
+        )
+    return dict(zip(model.params, entries, strict=True))
+
+
+def _assign(
+    model: Model, given: Mapping[str, Any], option: str, shape: tuple[int, ...], out: Floats
+) -> set[int]:
+    assigned = set()
+    for name, value in given.items():
+        index = model.index(name, option)
+        assigned.add(index)
+        if isinstance(value, float | int) and abs(value) < 1e308:
+            out[:, index] = value
+            continue
+        array = np.asarray(value)
+        if array.dtype.kind not in "fiub" or not np.isfinite(array).all():
+            raise InputError(f"{option} gives {name} as {value!r:.60}; use a finite number.")
+        if array.shape not in ((), shape, (len(out),)):
+            wanted = f"a number, or one for each fit, of shape {shape}" if shape else "a single number"
+            raise InputError(f"{option} for {name} has shape {array.shape}; give {wanted}.")
+        out[:, index] = array.reshape(-1)
+    return assigned
+
+
+def _bounds(model: Model, bounds: Any) -> tuple[Floats, Floats]:
+    lower, upper = np.full(len(model.params), -np.inf), np.full(len(model.params), np.inf)
+    if not isinstance(bounds, Mapping):
+        raise InputError(f"bounds must be a dict by name, as in bounds={{{model.params[0]!r}: (0, None)}}.")
+    for name, pair in bounds.items():
+        index = model.index(name, "bounds")
+        try:
+            low, high = (
+                far if end is None else float(end) for end, far in zip(pair, (-np.inf, np.inf), strict=True)
+            )
+        except (TypeError, ValueError):
+            raise InputError(
+                f"The bounds of {name} are {pair!r}; give (low, high), with None for an open end."
+            ) from None
+        if not (low <= high and low < np.inf and high > -np.inf):
+            raise InputError(
+                f"The bounds of {name}, {low:g} to {high:g}, hold no value; put the lower one first."
+            )
+        lower[index], upper[index] = low, high
+    return lower, upper

@@ -1,0 +1,101 @@
+"""From a model and data as the user gave them to a Model and a Dataset that match."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.data.dataset import Dataset, Label
+from snugfit.data.gather import gather, variables_of
+from snugfit.data.table import Table
+from snugfit.errors import InputError
+from snugfit.expr.graph import in_order
+from snugfit.expr.parse import parse
+from snugfit.model.formula import formula_model
+from snugfit.model.model import Model
+
+
+def resolve_model(model: Any, table: Table | None, x: Any) -> Model:
+    """The Model for a formula, given where its variables may come from."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str):
+        raise InputError(f"The model comes first: a formula such as 'm*x + c', not {type(model).__name__}.")
+    formula = parse(model)
+    return formula_model(model, variables_of(formula.names, table, x, quoted=formula.quoted))
+
+
+@lru_cache(maxsize=256)
+def left_names(model: Model) -> tuple[str | None, tuple[str, ...]]:
+    """The response on a model's left side, and any other columns that only that side uses."""
+    if model.left is None:
+        return None, ()
+    names = [node.name for node in in_order([model.left]) if node.op == "symbol"]
+    for name in names:
+        if name in model.params:
+            raise InputError(
+                f"{name} stands on both sides of the formula. Solve it for the measured quantity."
+            )
+    own = sorted((name for name in names if name not in model.variables), key=lambda name: name != "y")
+    if not own:
+        raise InputError(
+            "The left side of the formula must hold the measured quantity, as in 'log(y) = a + b*x'."
+        )
+    return own[0], tuple(own[1:])
+
+
+def gather_for(model: Model, x: Any, y: Any, table: Table | None, **columns: Any) -> Dataset:
+    """The model's points. If its left side is an expression, y and sigma are those of that expression."""
+    response, others = left_names(model)
+    if others and table is None:
+        raise InputError(
+            f"The left side of the formula uses {others[0]}, so give data= with a column of that name."
+        )
+    data = gather((*model.variables, *others), response, x, y, table=table, **columns)
+    if model.left is None or model.left.op == "symbol":
+        return data
+    assert response is not None
+    if data.x_sigma is not None and model.left.names != {response}:
+        raise InputError(
+            f"x_sigma cannot go with a left side that holds more than {response}; solve for {response}."
+        )
+    text = model.text.partition("=")[0].strip()
+    values, slopes = transformed(model, data.y, data.x)
+    sigma = data.sigma
+    bad = (
+        ~np.isfinite(values)
+        if sigma is None
+        else ~(np.isfinite(values) & np.isfinite(slopes) & (slopes != 0))
+    )
+    if bad.any():
+        what = "is not finite" if sigma is None else "or its sigma is not finite and positive"
+        raise InputError(
+            f"{text} {what} at {data.name_rows(np.flatnonzero(bad))}. Remove those, or fit {response} itself."
+        )
+    if sigma is not None:
+        sigma = sigma * (np.abs(slopes) if sigma.ndim == 1 else np.outer(slopes, slopes))
+    n = len(model.variables)
+    return replace(
+        data,
+        x=data.x[:n],
+        variables=model.variables,
+        x_labels=data.x_labels[:n],
+        y=values,
+        y_label=Label(text),
+        sigma=sigma,
+    )
+
+
+def transformed(model: Model, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+    """The left side and its slope by the response, for y (n_points,) and x with a row for every other name."""
+    rows = _left_model(model).columns(np.empty(0), np.concatenate([y[None], x]), slopes=True)
+    return rows[0], rows[1]
+
+
+@lru_cache(maxsize=256)
+def _left_model(model: Model) -> Model:
+    response, others = left_names(model)
+    assert response is not None
+    return Model(model.text, (), (response, *model.variables, *others), model.left)

@@ -1,0 +1,144 @@
+"""One finished fit and its textbook figures, which every interval, finding and report starts from."""
+
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.data.dataset import Dataset
+from snugfit.engine.evaluator import whiten
+from snugfit.engine.linearisation import Linearisation
+from snugfit.engine.problem import Problem
+from snugfit.engine.rank import lengths_of
+from snugfit.engine.solutions import STATUSES, Solutions, Status
+from snugfit.errors import Finding
+from snugfit.model.model import Model
+from snugfit.uncertainty.scaling import SigmaKind, noise_scale, scaled
+
+T = TypeVar("T")
+
+
+class Fitted:
+    """The data, and the Problem and Solutions of a batch of one. All else is computed on demand.
+
+    `problem.start` is where the solver set out for this answer. `sigma_kind` is "relative" if there are no
+    sigmas. `notes` are the findings of the search, and `searched` says whether a search gave the start.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        problem: Problem,
+        solutions: Solutions,
+        sigma_kind: SigmaKind,
+        notes: tuple[Finding, ...] = (),
+        searched: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.data, self.problem, self.solutions, self.sigma_kind = data, problem, solutions, sigma_kind
+        self.notes, self.searched, self.seed = notes, searched, seed
+        self.memory: dict[object, Any] = {}
+
+    @property
+    def model(self) -> Model:
+        """The model, with its formula as `.text`."""
+        return self.problem.model
+
+    @property
+    def params(self) -> dict[str, float]:
+        """The best value of each parameter, in order of first appearance."""
+        return dict(zip(self.problem.model.params, self.solutions.params[0].tolist(), strict=True))
+
+    @property
+    def stderr(self) -> dict[str, float]:
+        """The textbook standard errors: 0 if fixed, infinite if undetermined, NaN on a bound or if unknown."""
+        errors = scaled(self.solutions.errors, noise_scale(self.problem, self.solutions, self.sigma_kind))
+        return dict(zip(self.problem.model.params, errors[0].tolist(), strict=True))
+
+    @property
+    def status(self) -> Status:
+        """How the fit ended; only "converged" is sound."""
+        return STATUSES[int(self.solutions.outcomes["status"][0])]
+
+    @property
+    def ssr(self) -> float:
+        """The sum of squared residuals, each over its sigma if there are any, which makes it chi-square."""
+        return float(self.solutions.ssr[0])
+
+    @property
+    def cost(self) -> float:
+        """What was minimised: the ssr, the deviance of counts, or the sum of a robust loss."""
+        return float(self.solutions.cost[0])
+
+    @property
+    def n_points(self) -> int:
+        """The points that were used."""
+        return len(self.data.y)
+
+    @property
+    def dof(self) -> int:
+        """Degrees of freedom: the points, less the independent quantities measured from them."""
+        return int(self.solutions.dof[0])
+
+    @property
+    def noise_scale(self) -> float:
+        """The factor on the sigmas that the errors assume; without sigmas, the scatter of the points."""
+        return float(noise_scale(self.problem, self.solutions, self.sigma_kind)[0])
+
+    @cached_property
+    def linearisation(self) -> Linearisation:
+        """The fit as a linear problem near its answer."""
+        return Linearisation(self.problem, self.solutions)
+
+    @property
+    def corr(self) -> Floats:
+        """The correlations of the parameters; NaN for one whose error is not finite, and 0 for one that is fixed."""
+        errors, root = self.solutions.errors[0], self.linearisation.root
+        lengths = lengths_of(root)
+        unit = root / np.where(lengths > 0, lengths, 1.0)[:, None]
+        corr: Floats = np.clip(unit @ unit.T, -1.0, 1.0)
+        np.fill_diagonal(corr, 1.0)
+        corr[~np.isfinite(errors)] = corr[:, ~np.isfinite(errors)] = np.nan
+        return corr
+
+    @property
+    def cov(self) -> Floats:
+        """The covariance of the parameters, whose diagonal is `stderr` squared."""
+        errors = np.array(list(self.stderr.values()))
+        with np.errstate(all="ignore"):
+            cov: Floats = self.corr * errors * errors[:, None]
+            np.fill_diagonal(cov, errors**2)
+        return (cov + cov.T) / 2
+
+    @property
+    def residuals(self) -> Floats:
+        """Data minus model at each point used, not weighted."""
+        return self.data.y - self.linearisation.fitted
+
+    @property
+    def r_squared(self) -> float:
+        """The share of y's variation about its mean that the model explains, weighted by sigma if given."""
+        rows = np.stack([self.data.y, np.ones(self.n_points), self.residuals])
+        if self.problem.cov_root is not None:
+            rows = whiten(self.problem.cov_root, rows)
+        elif self.problem.sigma is not None:
+            rows /= self.problem.sigma
+        y, ones, residuals = rows
+        about_mean = y - ones * ((y @ ones) / (ones @ ones))
+        total = about_mean @ about_mean
+        return float(1 - (residuals @ residuals) / total) if total > 0 and np.ptp(self.data.y) > 0 else np.nan
+
+
+def remembered(function: Callable[[Fitted], T]) -> Callable[[Fitted], T]:
+    """Make a function of a fit run once for each fit."""
+
+    @wraps(function)
+    def recall(fit: Fitted) -> T:
+        key = (function.__module__, function.__qualname__)
+        if key not in fit.memory:
+            fit.memory[key] = function(fit)
+        return cast(T, fit.memory[key])
+
+    return recall
