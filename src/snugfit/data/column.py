@@ -1,20 +1,30 @@
 """One column of values, which is interpreted only when it is used."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from snugfit.data.cells import Reading, Spelling, read_text
+from snugfit.data.cells import Kind, Spelling, kind_of
 from snugfit.data.convert import as_array, library_of
 from snugfit.data.dataset import Label, Rows
+from snugfit.data.names import label_of
+from snugfit.data.parse import Reading, read_long_text, read_text
+from snugfit.data.times import CellError
 from snugfit.errors import InputError
+
+INDICES = Rows("index", range(2**62))
+_LONGEST_SHOWN = 40
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A header and its cells: any array-like of numbers, dates, durations or text."""
+    """A header and its cells: any array-like of numbers, dates, durations or text.
+
+    `aliases` are the column's cells in other header rows. It also answers to those.
+    """
 
     name: str
     label: Label
@@ -22,32 +32,69 @@ class Column:
     rows: Rows
     spelling: Spelling = field(default_factory=Spelling)
     is_empty: bool = False
+    aliases: tuple[str, ...] = ()
 
     @cached_property
     def reading(self) -> Reading:
-        """The values. Raises InputError, naming the row, at a cell that cannot be read."""
-        values = as_array(self.cells, self.name)
-        if values.ndim != 1:
-            if values.size != max(values.shape, default=0):
-                raise InputError(f"{self.name} has shape {values.shape}; give one value for each point.")
-            values = values.reshape(-1)
-        return read_text(values) if values.dtype.kind == "O" else Reading(values)
+        """The values, which may be text. Raises InputError, naming the row, at a bad cell."""
+        try:
+            reading = self._read()
+        except CellError as error:
+            raise InputError(f"{self._quote(error.index)}, which {error}.") from None
+        for mark in self.spelling.missing or () if reading.values.dtype.kind == "f" else ():
+            with suppress(ValueError):
+                is_marked = reading.values == float(mark.replace(",", "."))
+                reading = replace(reading, values=np.where(is_marked, np.nan, reading.values))
+        return reading
+
+    @cached_property
+    def values(self) -> Any:
+        """The numbers, dates or durations. Raises InputError if the column holds text."""
+        values = self.reading.values
+        if values.dtype.kind == "O":
+            index = next(i for i, cell in enumerate(values) if kind_of(cell) is Kind.TEXT)
+            raise InputError(f"{self._quote(index)}, which is not a number; choose a column of numbers.")
+        return values
 
     def preview(self) -> str:
         """The first few cells, as text."""
-        return ", ".join(str(cell) for cell in np.asarray(self.cells[:3]))
+        return ", ".join(_shown(cell) or "(empty)" for cell in np.asarray(self.cells[:3]))
+
+    def _read(self) -> Reading:
+        if library_of(self.cells) == "polars" and str(getattr(self.cells, "dtype", "")) == "String":
+            return read_long_text(self.cells, self.label, self.spelling)
+        if isinstance(self.cells, Text):
+            return read_text(self.cells, self.label, self.spelling)
+        values = as_array(self.cells, self.name)
+        if values.ndim != 1:
+            if values.size != max(values.shape, default=0):
+                advice = ", or use fit_many for many curves" if values.ndim else ""
+                raise InputError(
+                    f"{self.name} has shape {values.shape}; give one value for each point{advice}."
+                )
+            values = values.reshape(-1)
+        if values.dtype.kind == "O":
+            return read_text(values.tolist(), self.label, self.spelling)
+        return Reading(values)
+
+    def _quote(self, index: int) -> str:
+        cell = np.asarray(self.cells, dtype=object).reshape(-1)[index]
+        return f"At {self.rows.name(index)}, {self.name!r} holds {_shown(cell)!r}"
+
+
+class Text(list[str]):
+    """Cells known to be all text, which spares checking each one's type."""
+
+
+def _shown(cell: object) -> str:
+    text = "" if cell is None else " ".join(str(cell).split())
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
 
 
 def column_of(values: Any, name: str) -> Column:
-    """A caller's array-like as a column, under its own name if it has one."""
-    label = Label(name)
-    if library_of(values) != "numpy" and isinstance(own := getattr(values, "name", None), str) and own:
-        from snugfit.data.names import label_of
-
-        label = label_of(own)
+    """A caller's array-like as a column, labelled with its own name and unit if it has them."""
+    own = getattr(values, "name", None)
+    label = label_of(own) if own and isinstance(own, str) else Label(name)
     if library_of(values) == "xarray" and (unit := values.attrs.get("units")):
         label = replace(label, unit=str(unit))
-    return Column(name, label, values, _INDICES)
-
-
-_INDICES = Rows("index", range(2**62))
+    return Column(name, label, values, INDICES)

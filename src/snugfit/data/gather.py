@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.data import sigmas
-from snugfit.data.cells import Spelling
+from snugfit.data.cells import spelling_of
+from snugfit.data.clock import check_midnight, with_full_time
 from snugfit.data.column import Column
 from snugfit.data.convert import as_floats, library_of
 from snugfit.data.dataset import Dataset, Label, Rows, Source
@@ -23,7 +24,7 @@ from snugfit.data.read import read_table
 from snugfit.data.sentinels import check_sentinels
 from snugfit.data.table import Table
 from snugfit.data.variables import as_column, choose_columns, is_key, variables_of
-from snugfit.errors import Finding, InputError, listing
+from snugfit.errors import Finding, InputError
 
 __all__ = ["as_table", "as_x", "gather", "variables_of"]
 
@@ -31,14 +32,19 @@ _FLOAT = np.dtype(np.float64)
 
 
 def as_table(
-    data: Any, *, sheet: str | int | None = None, missing: Any = None, dates: str | None = None
+    data: Any,
+    *,
+    sheet: str | int | None = None,
+    missing: Any = None,
+    dates: str | None = None,
+    decimal: str | None = None,
 ) -> Table:
     """A Table from a path, "-" for standard input, an open file, a data frame or a mapping of arrays."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike) or hasattr(type(data), "read"):
-        return read_table(data, sheet=sheet, missing=missing, dates=dates)
-    return table_of(data, Spelling(missing=missing, dates=dates))
+        return read_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
+    return table_of(data, spelling_of(missing, dates, decimal))
 
 
 def gather(
@@ -57,89 +63,126 @@ def gather(
 
     `response` is the name on the formula's left side. With a table, the other arguments may name columns.
     """
-    has_options = not (table is sigma is x_sigma is by is x_range is None)
-    if not has_options and len(variables) == 1 and _are_clean(x, y):
+    if table is sigma is x_sigma is by is x_range is None and len(variables) == 1 and _are_clean(x, y):
         return Dataset(x[None], y, *_plain_description(variables[0], response, len(y)))
+    chosen = _choose(variables, response, x, y, table, sigma, x_sigma, by)
+    keys = [keys_of(column) for column in chosen.by]
+    _check_alignment(
+        [*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys]
+    )
+    n_rows = len(chosen.y.values)
+    rows = table.rows if table is not None and len(table) == n_rows else Rows("index", range(n_rows))
+    findings = [] if table is None else _table_findings(table, chosen)
 
-    if table is not None and y is None and response is not None and (response != "y" or table.named("y")):
+    gaps = {column: _gaps(column.values) for column in chosen.measured}
+    gaps |= {c: k.is_null().to_numpy() for c, k in zip(chosen.by, keys, strict=True) if k.has_nulls()}
+    complete = _complete_rows(gaps, rows, findings)
+    x_labels = tuple(_label(column, complete) for column in chosen.x)
+    kept = complete if x_range is None else _within(x_range, chosen.x, x_labels, complete)
+    points = _Points(kept, rows if kept is None else rows.take(kept), gaps)
+
+    n_points = len(points.rows.numbers)
+    n_outside = (n_rows if complete is None else len(complete)) - n_points
+    path, n_skipped, sheet = (
+        (None, 0, None) if table is None else (table.path, table.lines_skipped, table.sheet)
+    )
+    y_label = _label(chosen.y, kept)
+    dataset = Dataset(
+        x=_stack(list(map(points.numbers, chosen.x, x_labels))),
+        y=points.numbers(chosen.y, y_label),
+        variables=tuple(variables),
+        x_labels=x_labels,
+        y_label=y_label,
+        source=Source(path, n_rows, n_points, n_skipped, sheet, n_outside),
+        row_names=points.rows,
+        groups=group([column.name for column in chosen.by], keys, kept) if keys else None,
+        findings=tuple(findings),
+    )
+    return _with_sigmas(dataset, chosen, points)
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    """The column that plays each part in a fit."""
+
+    x: list[Column]
+    y: Column
+    sigma: Column | None
+    covariance: Floats | None
+    x_sigmas: list[Column | None]
+    by: list[Column]
+
+    @property
+    def measured(self) -> list[Column]:
+        return [*self.x, self.y, *filter(None, [self.sigma, *self.x_sigmas])]
+
+
+@dataclass(frozen=True)
+class _Points:
+    """The rows that are kept (None for all), and where each column is known to have gaps."""
+
+    kept: Ints | None
+    rows: Rows
+    gaps: dict[Column, Bools | None]
+
+    def numbers(self, column: Column | None, axis: Label) -> Floats:
+        if column is None:
+            return np.zeros(len(self.rows.numbers))
+        floats = as_floats(column.values if self.kept is None else column.values[self.kept], axis.origin)
+        if self.gaps[column] is not None and (bad := np.flatnonzero(np.isinf(floats))).size:
+            raise InputError(f"{column.name} is infinite at {self.rows.name(bad)}; correct or remove that.")
+        return floats
+
+
+def _choose(
+    variables: Sequence[str],
+    response: str | None,
+    x: Any,
+    y: Any,
+    table: Table | None,
+    sigma: Any,
+    x_sigma: Any,
+    by: Any,
+) -> _Chosen:
+    if table is not None and y is None and response != "y":
         y = response
     by_columns = _by_columns(by, table)
     named = [sigmas.named_column(choice, table) for choice in (sigma, x_sigma)]
     x_columns, y_column = choose_columns(variables, x, y, table, [*by_columns, *filter(None, named)])
-    if y_column.label == Label("y") and response:
-        y_column = replace(y_column, label=Label(response)) if table is None else y_column
-    n_rows = len(y_column.reading.values)
-    covariance = sigmas.as_covariance(sigma, n_rows)
+    if table is None and response and y_column.label == Label("y"):
+        y_column = replace(y_column, label=Label(response))
+    if table is not None and table.path:
+        x_columns = [with_full_time(column, table) for column in x_columns]
+        for column in x_columns:
+            check_midnight(column)
+    covariance = sigmas.as_covariance(sigma, len(y_column.values))
     y_sigma = sigmas.sigma_column(sigma, "sigma", y_column, table) if covariance is None else None
-    choices = sigmas.x_sigma_choices(variables, x_sigma, n_rows)
+    choices = sigmas.x_sigma_choices(variables, x_sigma, len(y_column.values))
     x_sigmas = [
-        sigmas.sigma_column(*pair, table)
-        for pair in zip(choices, ["x_sigma"] * len(choices), x_columns, strict=True)
+        sigmas.sigma_column(choice, "x_sigma", of, table)
+        for choice, of in zip(choices, x_columns, strict=True)
     ]
+    return _Chosen(x_columns, y_column, y_sigma, covariance, x_sigmas, by_columns)
 
-    used = [*x_columns, y_column, *filter(None, [y_sigma, *x_sigmas])]
-    keys = [keys_of(column) for column in by_columns]
-    _check_alignment(
-        [*used, *by_columns], [len(cells) for cells in [*(c.reading.values for c in used), *keys]]
-    )
-    rows = table.rows if table is not None and len(table) == n_rows else Rows("index", range(n_rows))
-    findings = (
-        []
-        if table is None
-        else _table_findings(
-            table, used, x_columns, x_sigmas, y_column, y_sigma is None and covariance is None
+
+def _with_sigmas(dataset: Dataset, chosen: _Chosen, points: _Points) -> Dataset:
+    if chosen.covariance is not None:
+        kept = points.kept
+        matrix = np.ascontiguousarray(
+            chosen.covariance if kept is None else chosen.covariance[np.ix_(kept, kept)]
         )
-    )
-    gaps = {column.name: _gaps(column.reading.values) for column in used}
-    gaps |= {c.name: k.is_null().to_numpy() for c, k in zip(by_columns, keys, strict=True) if k.has_nulls()}
-    kept = _complete_rows(gaps, rows, findings)
-    x_labels = tuple(_label(column, kept) for column in x_columns)
-    n_complete = n_rows if kept is None else len(kept)
-    if x_range is not None:
-        kept = _within(x_range, x_columns, x_labels, kept)
-    rows = rows if kept is None else rows.take(kept)
-    y_label = _label(y_column, kept)
-    n_points = len(rows.numbers)
-
-    def numbers(column: Column | None, axis: Label) -> Floats:
-        if column is None:
-            return np.zeros(n_points)
-        values = column.reading.values
-        floats = as_floats(values if kept is None else values[kept], axis.origin)
-        if gaps[column.name] is not None and (bad := np.flatnonzero(np.isinf(floats))).size:
-            raise InputError(
-                f"{column.name} is infinite at {rows.name(bad)}; correct or remove those values."
-            )
-        return floats
-
-    source = Source(None, n_rows, n_points, rows_out_of_range=n_complete - n_points)
-    if table is not None:
-        source = replace(source, path=table.path, sheet=table.sheet, lines_skipped=table.lines_skipped)
-    dataset = Dataset(
-        x=_stack(list(map(numbers, x_columns, x_labels))),
-        y=numbers(y_column, y_label),
-        variables=tuple(variables),
-        x_labels=x_labels,
-        y_label=y_label,
-        source=source,
-        row_names=rows,
-        sigma=numbers(y_sigma, y_label)
-        if y_sigma
-        else covariance
-        if covariance is None or kept is None
-        else covariance[np.ix_(kept, kept)],
-        sigma_label=y_sigma.label if y_sigma else None if covariance is None else Label("covariance matrix"),
-        x_sigma=_stack(list(map(numbers, x_sigmas, x_labels))) if any(x_sigmas) else None,
-        x_sigma_labels=tuple(c.label if c else Label("0") for c in x_sigmas) if any(x_sigmas) else (),
-        groups=group([column.name for column in by_columns], keys, kept) if keys else None,
-        findings=tuple(findings),
-    )
-    if dataset.sigma is not None and dataset.sigma.ndim == 2:
-        sigmas.check_covariance(dataset.sigma, rows)
-    elif dataset.sigma is not None:
-        sigmas.check_sign(dataset.sigma, "sigma", rows, allow_zero=False)
-    for spread in () if dataset.x_sigma is None else dataset.x_sigma:
-        sigmas.check_sign(spread, "x_sigma", rows, allow_zero=True)
+        sigmas.check_covariance(matrix, points.rows)
+        dataset = replace(dataset, sigma=matrix, sigma_label=Label("covariance matrix"))
+    if chosen.sigma:
+        sigma = points.numbers(chosen.sigma, dataset.y_label)
+        sigmas.check_sign(sigma, "sigma", points.rows, allow_zero=False)
+        dataset = replace(dataset, sigma=sigma, sigma_label=chosen.sigma.label)
+    if any(chosen.x_sigmas):
+        spreads = list(map(points.numbers, chosen.x_sigmas, dataset.x_labels))
+        for spread in spreads:
+            sigmas.check_sign(spread, "x_sigma", points.rows, allow_zero=True)
+        labels = tuple(column.label if column else Label("0") for column in chosen.x_sigmas)
+        dataset = replace(dataset, x_sigma=_stack(spreads), x_sigma_labels=labels)
     return dataset
 
 
@@ -185,24 +228,19 @@ def _check_alignment(columns: Sequence[Column], lengths: Sequence[int]) -> None:
         if not column.cells.index.equals(series[0].cells.index):
             raise InputError(
                 f"{series[0].name} and {column.name} are pandas Series whose index differs, so it is unclear "
-                "which values belong together. Use .align() to pair them by index, or .to_numpy() by position."
+                "which values belong together. Pair them by index with .align(), or by place with .values."
             )
 
 
-def _table_findings(
-    table: Table,
-    used: Sequence[Column],
-    x_columns: Sequence[Column],
-    x_sigmas: Sequence[Column | None],
-    y_column: Column,
-    is_unweighted: bool,
-) -> list[Finding]:
-    findings = [finding for column in used if table.path for finding in check_sentinels(column)]
-    if is_unweighted:
-        findings += sigmas.unused_uncertainty(table, y_column, "y", used)
-    for column, x_sigma in zip(x_columns, x_sigmas, strict=True):
+def _table_findings(table: Table, chosen: _Chosen) -> list[Finding]:
+    findings = list(table.findings)
+    if table.path:
+        findings += [finding for column in chosen.measured for finding in check_sentinels(column)]
+    if chosen.sigma is None and chosen.covariance is None:
+        findings += sigmas.unused_uncertainty(table, chosen.y, "y", chosen.measured)
+    for column, x_sigma in zip(chosen.x, chosen.x_sigmas, strict=True):
         if x_sigma is None:
-            findings += sigmas.unused_uncertainty(table, column, "x", used)
+            findings += sigmas.unused_uncertainty(table, column, "x", chosen.measured)
     return findings
 
 
@@ -213,13 +251,13 @@ def _gaps(values: NDArray[Any]) -> Bools | None:
     return np.isnan(values)
 
 
-def _complete_rows(gaps: dict[str, Bools | None], rows: Rows, findings: list[Finding]) -> Ints | None:
+def _complete_rows(gaps: dict[Column, Bools | None], rows: Rows, findings: list[Finding]) -> Ints | None:
     """The rows with no gap, or None for all. Adds the finding that counts the others."""
-    lacking = {name: gap for name, gap in gaps.items() if gap is not None and gap.any()}
+    lacking = {column: gap for column, gap in gaps.items() if gap is not None and gap.any()}
     if not lacking:
         return None
     is_dropped = np.logical_or.reduce(list(lacking.values()))
-    names = listing(list(lacking)).replace(" and ", " or ")
+    names = " or ".join(column.name for column in lacking)
     if is_dropped.all():
         raise InputError(f"There are no points to fit: every row lacks a value for {names}.")
     dropped = np.flatnonzero(is_dropped)
@@ -232,7 +270,7 @@ def _complete_rows(gaps: dict[str, Bools | None], rows: Rows, findings: list[Fin
 
 
 def _label(column: Column, kept: Ints | None) -> Label:
-    values = column.reading.values
+    values = column.values
     if values.dtype.kind == "M":
         return Label(column.label.name, "days", (values if kept is None else values[kept]).min())
     unit = "s" if values.dtype.kind == "m" else column.reading.unit
@@ -248,7 +286,7 @@ def _within(x_range: Any, columns: Sequence[Column], labels: Sequence[Label], ke
         default if end is None else float(on_axis(end, labels[0], "x_range", columns[0].spelling))
         for end, default in zip(x_range, (-np.inf, np.inf), strict=True)
     )
-    x = as_floats(columns[0].reading.values, labels[0].origin)
+    x = as_floats(columns[0].values, labels[0].origin)
     is_inside = (x >= low) & (x <= high)
     inside = np.flatnonzero(is_inside) if kept is None else kept[is_inside[kept]]
     if not inside.size:

@@ -9,10 +9,18 @@ from snugfit.data.dataset import Label
 _BRACKETED_UNIT = re.compile(r"(.*?\S)(\s*)(?:\(((?:[^()]|\([^()]*\))+)\)|\[([^\[\]]+)\])")
 _UNIT_AMID_NAME = re.compile(r"(.*?\S) \(([^()]+)\)( \S.*)")
 _SLASHED_UNIT = re.compile(r"(.*?\S) / (\S.*)|([^/]+)/([^/]+)")
-# After a slash with no spaces, only a common unit is taken for one: "distance/m", but not "m/z" or "I/I0".
+# After a slash, only a common unit is taken for one: "distance/m", but not "m/z" or "I/I0".
 _COMMON_UNIT = re.compile(
     r"(?:[pnuµμmckMG]?(?:m|s|g|A|V|W|J|N|K|Hz|Pa|Ω|[Oo]hm|mol|M|[lL]|eV|bar|rad)|min|h|°[CF]?|deg|%)"
     r"(?:\^?-?\d|[²³]|⁻[¹²³])?"
+)
+_OTHER_UNIT = re.compile(
+    r"\(.*\)|\[.*\]|-|#|(?:milli|micro|nano|kilo|centi)?"
+    r"(?:sec(?:ond)?|minute|hour|hr|day|year|volt|amp(?:ere)?|met(?:er|re)|gram"
+    r"|newton|watt|joule|kelvin|degree|radian|count|unit|lb|pixel)s?|a\.?u\.?|arb\.?(?: units?)?"
+    r"|pp[mb]|db[mv]?|rpm|cps|psi|atm|torr|lux|od|rfu|ft|mmhg|deg ?[cf]|celsius|percent|usd|eur|å|ts|(?:hh?:)?mm:ss"
+    r"|hh?:mm|yyyy.*",
+    re.IGNORECASE,
 )
 _UNCERTAINTY = re.compile(
     r"err(?:ors?)?|unc(?:ert\w*)?|sig(?:ma)?|σ|std?(?:dev|err)?|sd|sem?|standard|dev(?:iation)?|±|fehler"
@@ -41,9 +49,17 @@ def label_of(header: str) -> Label:
     if found := _UNIT_AMID_NAME.fullmatch(header):
         return Label(found[1] + found[3], found[2])
     found = _SLASHED_UNIT.fullmatch(header)
-    if found and (found[1] or (_COMMON_UNIT.fullmatch(found[4]) and not found[3].isdigit())):
+    if found and is_unit(found[2] or found[4]) and not (found[1] or found[3]).isdigit():
         return Label(found[1] or found[3], found[2] or found[4])
     return Label(header)
+
+
+def is_unit(text: str) -> bool:
+    """Whether the text is a common unit, a product or ratio of them, or in brackets."""
+    parts = [part for part in re.split(r"[/*· ]", text) if part != "1"]
+    return _OTHER_UNIT.fullmatch(text) is not None or (
+        bool(parts) and all(_COMMON_UNIT.fullmatch(part) or _OTHER_UNIT.fullmatch(part) for part in parts)
+    )
 
 
 def folded(name: str) -> str:

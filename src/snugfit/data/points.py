@@ -7,9 +7,9 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.data.cells import Spelling
-from snugfit.data.column import Column
+from snugfit.data.column import INDICES, Column
 from snugfit.data.convert import as_array, as_floats, is_frame
-from snugfit.data.dataset import Dataset, Label, Rows
+from snugfit.data.dataset import Dataset, Label
 from snugfit.data.frames import table_of
 from snugfit.data.table import Table
 from snugfit.data.variables import split_x
@@ -57,9 +57,8 @@ def on_axis(given: Any, axis: Label, name: str, spelling: Spelling | None = None
     """The values as numbers in the axis's unit, in their own shape."""
     values = as_array(given, name)
     if values.dtype.kind == "O":
-        rows = Rows("index", range(values.size))
-        text = Column(name, axis, values.reshape(-1), rows, Spelling(dates=spelling and spelling.dates))
-        values = text.reading.values.reshape(values.shape)
+        text = Column(name, axis, values.reshape(-1), INDICES, spelling or Spelling())
+        values = text.values.reshape(values.shape)
     if values.dtype.kind == "M" and axis.origin is None:
         raise InputError(f"{name} holds dates, but the fit's {axis} is not a date; give numbers.")
     if values.dtype.kind == "m" and axis.origin is None and axis.unit not in (None, "s"):

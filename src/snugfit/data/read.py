@@ -1,22 +1,104 @@
-"""Reading a table from a file."""
+"""One reader for every kind of file, which is known by its content and not its extension."""
 
-import csv
-from typing import Any
+import os
+import sys
+from pathlib import Path
+from typing import IO, Any
 
-from snugfit.data.column import Column
-from snugfit.data.dataset import Rows
-from snugfit.data.names import label_of
+from snugfit.data.cells import Spelling, spelling_of
+from snugfit.data.frames import table_of
+from snugfit.data.records import JSON_START, columns_in
 from snugfit.data.table import Table
+from snugfit.data.text import SMALL_FILE, Content, decode, find_plan, read_small
+from snugfit.errors import InputError, suggestion
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9", b"7z\xbc\xaf")
+_MOST_JSON = 2**30
 
 
 def read_table(
-    path: Any, *, sheet: str | int | None = None, missing: Any = None, dates: str | None = None
+    path: str | os.PathLike[str] | IO[Any],
+    *,
+    sheet: str | int | None = None,
+    missing: Any = None,
+    dates: str | None = None,
+    decimal: str | None = None,
 ) -> Table:
-    """The table in a plain CSV file with a header."""
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        header, *body = csv.reader(file)
-    rows = Rows("line", range(2, len(body) + 2))
-    cells = zip(header, zip(*body, strict=True), strict=True)
-    return Table(
-        [Column(name, label_of(name), list(text), rows) for name, text in cells], rows, path=str(path)
-    )
+    """The table of measurements in a text, Excel, OpenDocument, Parquet or JSON file.
+
+    `path` may also be an open file, or "-" for standard input. `sheet` is a name or a position from 1.
+    `missing` gives one or more marks or numbers that mean "no value". Where a file is ambiguous, `dates`
+    ("day-first", "month-first", "year-first", "h:mm" or "m:ss") and `decimal` ("point" or "comma") settle it.
+    Raises InputError if there is no table. A bad cell raises only when its column is used.
+
+    >>> import io
+    >>> table = read_table(io.StringIO("Cooling run\\nTime (s);T (°C)\\n0;80,5\\n60;71,2\\n"))
+    >>> table.units, table["time"].tolist()
+    ({'Time (s)': 's', 'T (°C)': '°C'}, [0.0, 60.0])
+    """
+    spelling = spelling_of(missing, dates, decimal)
+    is_path = isinstance(path, str | os.PathLike)
+    name = "standard input" if path == "-" else str(path if is_path else getattr(path, "name", "the stream"))
+    try:
+        return _read(Content(name, _store(path)), sheet, spelling)
+    except InputError as error:
+        raise InputError(f"Cannot read {name}. {error}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {name}. {error.strerror or error}.") from error
+
+
+def _store(path: Any) -> Path | bytes:
+    if path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("Nothing is piped into it; give a file's name instead of -.")
+        path = getattr(sys.stdin, "buffer", sys.stdin)
+    if not isinstance(path, str | os.PathLike):
+        if not hasattr(path, "read"):
+            raise InputError(f"Give a path or an open file, not a {type(path).__name__}.")
+        raw = path.read()
+        return raw.encode() if isinstance(raw, str) else bytes(raw)
+    file = Path(os.path.expanduser(path)).absolute()
+    if file.is_dir():
+        raise InputError("It is a folder; name a file in it.")
+    if not file.exists():
+        neighbours = os.listdir(file.parent) if file.parent.is_dir() else []
+        raise InputError(f"There is no such file.{suggestion(file.name, neighbours)}")
+    if file.is_char_device() and file != Path("/dev/stdin"):
+        raise InputError("It is a device; name a file.")
+    return file if file.is_file() else file.read_bytes()
+
+
+def _read(content: Content, sheet: str | int | None, spelling: Spelling) -> Table:
+    head = content.read(0, 4096)
+    if not head.strip(b"\xef\xbb\xbf \t\r\n") and content.size == len(head):
+        raise InputError("It is empty.")
+    if head.startswith(_WORKBOOKS):
+        from snugfit.data.sheets import read_workbook
+
+        return read_workbook(content, sheet, spelling)
+    if sheet is not None:
+        raise InputError("It is not a workbook, so leave out --sheet (sheet=).")
+    if head.startswith(_COMPRESSED):
+        raise InputError("It is compressed; unpack it first.")
+    if head.startswith(b"PAR1\x15") or content.name.lower().endswith(".parquet"):
+        return _read_parquet(content, spelling)
+    if JSON_START.match(decode(head)):
+        if content.size > _MOST_JSON:
+            raise InputError(f"It is past the limit of {_MOST_JSON >> 30} GB for JSON; save it as Parquet.")
+        return table_of(columns_in(decode(content.read())), spelling, path=content.name)
+    if content.size <= SMALL_FILE:
+        return read_small(content, spelling)
+    from snugfit.data.bulk import load
+
+    return load(content, find_plan(content, spelling))
+
+
+def _read_parquet(content: Content, spelling: Spelling) -> Table:
+    import polars as pl
+
+    try:
+        frame = pl.read_parquet(content.store, glob=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"It is a damaged or cut off Parquet file ({error}).") from error
+    return table_of(frame, spelling, path=content.name)

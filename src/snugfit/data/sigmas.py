@@ -51,7 +51,7 @@ def sigma_column(choice: Any, name: str, of: Column, table: Table | None) -> Col
         value = as_array(choice, name)
         if value.dtype.kind not in "fm" or np.isnan(value):
             raise InputError(f"{name} is {choice!r}; give a number, one for each point, or a column.")
-        return replace(column_of(np.full(len(of.reading.values), value), name), label=Label(str(choice)))
+        return replace(column_of(np.full(len(of.values), value), name), label=Label(str(choice)))
     return as_column(choice, name, table)
 
 
@@ -120,8 +120,9 @@ def check_sign(sigma: Floats, name: str, rows: Rows, *, allow_zero: bool) -> Non
         return
     if allow_zero:
         raise InputError(f"{name} is negative at {rows.name(np.flatnonzero(sigma < 0))}; use zero or more.")
+    sign = "zero" if least == 0 else "zero or negative"
     raise InputError(
-        f"{name} is {'zero' if least == 0 else 'zero or negative'} at {rows.name(np.flatnonzero(sigma <= 0))}. "
+        f"{name} is {sign} at {rows.name(np.flatnonzero(sigma <= 0))}. "
         "Use a positive sigma or leave out those points; for counts, use --loss poisson "
         '(loss="poisson" in Python) and no sigma.'
     )

@@ -1,5 +1,6 @@
 """A table of measurements, and finding its columns by name or position."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +9,8 @@ from numpy.typing import NDArray
 
 from snugfit.data.column import Column
 from snugfit.data.dataset import Rows
-from snugfit.data.names import matches
-from snugfit.errors import InputError, listing, suggestion
+from snugfit.data.names import folded, matches
+from snugfit.errors import Finding, InputError, listing, suggestion
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,12 +33,14 @@ class Table:
         path: str | None = None,
         sheet: str | None = None,
         lines_skipped: int = 0,
+        findings: Sequence[Finding] = (),
     ) -> None:
         self._columns = tuple(columns)
         self.rows = rows
         self.path = path
         self.sheet = sheet
         self.lines_skipped = lines_skipped
+        self.findings = tuple(findings)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -70,10 +73,21 @@ class Table:
         return f"Table of {len(self):,} rows{origin}{sheet}{skipped}\n{self.overview()}"
 
     def to_frame(self) -> "pl.DataFrame":
-        """The table as a Polars data frame."""
+        """The table as a Polars data frame. A column with a bad cell stays text, and ± cells give two."""
         import polars as pl
 
-        return pl.DataFrame({column.name: column.reading.values for column in self.filled})
+        counts = Counter(self.columns)
+        series = {}
+        for column in self.filled:
+            name = column.name if counts[column.name] == 1 else f"{column.name} [{self.position(column)}]"
+            try:
+                values, sigma = column.reading.values, column.reading.sigma
+            except InputError:
+                values, sigma = np.asarray(column.cells, dtype=object), None
+            series[name] = pl.Series(values.tolist() if values.dtype.kind == "O" else values, strict=False)
+            if sigma is not None:
+                series[f"± {name}"] = pl.Series(sigma)
+        return pl.DataFrame(series).fill_nan(None)
 
     def overview(self) -> str:
         """A line for each column, with its position, its name and a few values."""
@@ -90,7 +104,9 @@ class Table:
     def named(self, name: str) -> list[Column]:
         """The columns that this name may mean, forgiving case, spaces and a unit."""
         found = matches(name, self.columns, [column.label for column in self._columns])
-        return [self._columns[index] for index in found]
+        return [self._columns[index] for index in found] or [
+            column for column in self._columns if folded(name) in map(folded, column.aliases)
+        ]
 
     def column(self, key: str | int | np.integer[Any]) -> Column:
         """The one column with this name, or else at this position from 1."""

@@ -161,7 +161,7 @@ def choose_columns(
     if table is None and y is None:
         raise InputError("y is missing: give x and y, or data=.")
     y_column = None if y is None else as_column(y, "y", table)
-    n_points = len(y_column.reading.values) if y_column else len(table or ())
+    n_points = len(y_column.values) if y_column else len(table or ())
     chosen: list[Column | None] = []
     for name, choice in zip(variables, split_x(variables, x, n_points), strict=True):
         if choice is not None:

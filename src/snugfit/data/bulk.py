@@ -1,0 +1,149 @@
+"""Loading a large text file with Polars, by the plan found from its head."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from snugfit.arrays import Ints
+from snugfit.data.cells import Kind, kind_of
+from snugfit.data.dataset import Label
+from snugfit.data.layout import COMMENT, Grid
+from snugfit.data.parse import is_date_name
+from snugfit.data.plan import Plan, too_many_cells
+from snugfit.data.split import SPACES, TOKEN, split_lines, split_rows
+from snugfit.data.table import Table
+from snugfit.data.text import Content, check_not_cut_off, decode
+from snugfit.errors import InputError
+
+_TAIL = 2**14
+# Whole numbers of more than 15 digits are names, which a float could not tell apart.
+_PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d+$|\d{16,}$)(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+_LINE = "line"
+
+
+def load(content: Content, plan: Plan) -> Table:
+    """The whole table. Plain numbers are parsed as they are read; other columns stay text until used."""
+    head = content.read(0, _TAIL)
+    if b"\0" in head or re.search(rb"\r(?!\n|\Z)", head):
+        content = _as_utf8(content)
+    stop, n_footer = _find_footer(content, plan)
+    first = plan.extent.body[0].number
+    body = content.store if stop == content.size else content.read(0, stop)
+    frame = None
+    with suppress(pl.exceptions.PolarsError):
+        frame = _read_regular(body, plan)
+    if frame is None:
+        frame = _read_irregular(_as_utf8(Content(content.name, body)).store, plan)
+    n_lines = first - 1 + len(frame) + n_footer
+    numbers: range | Ints = range(first, first + len(frame))
+    if all(series.has_nulls() for series in frame):
+        is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        frame, numbers = frame.filter(is_filled), np.flatnonzero(is_filled.to_numpy()) + first
+    return plan.table(frame.get_columns(), numbers, n_lines, content.name)
+
+
+def _as_utf8(content: Content) -> Content:
+    text = decode(content.read())
+    return Content(content.name, (re.sub(r"\r\r?\n?", "\n", text) if "\r" in text else text).encode())
+
+
+def _find_footer(content: Content, plan: Plan) -> tuple[int, int]:
+    """The byte at which the table ends, and the number of lines after it."""
+    assert plan.separator
+    size = max(_TAIL, 4 * len(plan.extent.body[0].text))
+    raw_lines = content.read(max(content.size - size, 0)).split(b"\n")[1:]
+    lines = [split_lines(line.decode(errors="replace"))[0] for line in raw_lines]
+    grid = Grid(split_rows(lines, plan.separator), plan.extent.core)
+    solid = list(filter(grid.is_solid, range(len(grid.rows))))
+    if not solid:
+        return content.size, 0
+    stop = grid.stop_after(solid)
+    if stop == len(grid.rows):
+        check_not_cut_off(grid.rows[-1], plan.extent.body, plan.extent.core)
+        return content.size, 0
+    footer = raw_lines[grid.rows[stop].number - 1 :]
+    return content.size - len(b"\n".join(footer)), len(footer) - (not footer[-1])
+
+
+def _read_regular(body: Path | bytes, plan: Plan) -> pl.DataFrame | None:
+    """The rows in one pass, if all are as regular as the head; otherwise None or a Polars error."""
+    assert plan.separator
+    rows, columns = plan.extent.body, plan.text_columns()
+    if plan.separator == SPACES and any(row.text != " ".join(row.text.split()) for row in rows):
+        return None
+    has_comma = "," in (plan.spelling.decimal or plan.spelling.likely_decimal or "")
+    schema = {
+        str(index): pl.Float64 if _is_plain(cells, heading.label, has_comma) else pl.String
+        for index, (cells, heading) in enumerate(zip(columns, plan.headings, strict=True))
+    }
+    marks = {cell for index in plan.extent.core for cell in columns[index] if kind_of(cell) is Kind.MISSING}
+    frame = pl.read_csv(
+        body,
+        has_header=False,
+        separator=plan.separator,
+        skip_lines=rows[0].number - 1,
+        schema=schema,
+        missing_columns="insert",
+        null_values=sorted(marks) or None,
+        decimal_comma=has_comma,
+        glob=False,
+    )
+    if plan.separator == SPACES and any(series.has_nulls() for series in frame):
+        return None
+    is_commented = (
+        frame.dtypes[0] == pl.String and 0 in plan.extent.core and frame["0"].str.contains(COMMENT).any()
+    )
+    return None if is_commented else frame
+
+
+def _is_plain(cells: list[str], label: Label, has_comma: bool) -> bool:
+    """Whether Polars can be left to read the column as floats."""
+    filled = [cell for cell in cells if kind_of(cell) > Kind.MISSING]
+    if not filled or is_date_name(label) or not all(map(_PLAIN_NUMBER.fullmatch, filled)):
+        return False
+    # Beside decimal commas, Polars would take a later 1.234 for a fraction. Only commas rule that out.
+    joined = "".join(filled)
+    return "," in joined and "." not in joined if has_comma else "," not in joined
+
+
+def _read_irregular(body: Path | bytes, plan: Plan) -> pl.DataFrame:
+    """A row of text for each line, split by pattern, with nulls for comments and empty lines."""
+    assert plan.separator
+    first, width = plan.extent.body[0].number, len(plan.headings)
+    line, mark = pl.col(_LINE), re.escape(plan.separator)
+    if plan.separator == SPACES:
+        cells = line.str.replace(r"\s#\s.*", "").str.extract_all(TOKEN)
+    else:
+        cells = (line + plan.separator).str.extract_all(rf' *"(?:[^"]|"")*" *{mark}|[^{mark}]*{mark}')
+    is_comment = line.str.contains(COMMENT) & ~line.str.contains(r"^#[A-Z/0]+[!?]?([,;\t ]|$)")
+    if re.match(COMMENT, plan.extent.body[0].text):
+        is_comment = pl.lit(False)
+    fields = [
+        line.list.get(index, null_on_oob=True)
+        .str.strip_suffix(plan.separator)
+        .str.strip_chars(' \t"\0\x1a')
+        .replace("", None)
+        .alias(str(index))
+        for index in range(width + 1)
+    ]
+    frame = (
+        pl.scan_lines(body, name=_LINE)
+        .slice(first - 1)
+        .select(pl.when(~is_comment).then(cells).alias(_LINE))
+        .select(fields)
+        .collect(engine="streaming")
+    )
+    extra = frame.drop_in_place(str(width)).str.contains(r"^[-+]?\.?\d").arg_true()
+    if len(extra) and plan.separator in (",", SPACES):
+        raise InputError(too_many_cells(first + extra[0], width, plan.separator))
+    if plan.separator == SPACES:
+        short = (frame["0"].is_not_null() & frame[str(plan.extent.core[-1])].is_null()).arg_true()
+        if len(short):
+            raise InputError(
+                f"Line {first + short[0]} has too few cells, and between spaces it is unclear which is "
+                "missing. Write NaN in its place, or remove the line."
+            )
+    return frame

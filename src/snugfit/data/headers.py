@@ -1,0 +1,102 @@
+"""Names and units of columns, from the rows above the data."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from snugfit.data.cells import Kind, kind_of
+from snugfit.data.dataset import Label
+from snugfit.data.layout import COMMENT, Extent, is_blank, is_comment, is_wide
+from snugfit.data.names import is_unit, label_of
+from snugfit.data.split import SPACES, Row, aligned
+
+_MOST_HEADER_ROWS = 4
+_PHRASE = re.compile(r"\S+(?: \S+)*")
+_NAME_AND_UNIT = re.compile(r"(?i:date time\b)|\S+(?: ?\([^()]*\)| ?\[[^\[\]]*\]| / \S+)?")
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What the header rows say of one column."""
+
+    name: str
+    label: Label
+    aliases: tuple[str, ...] = ()
+
+
+def header_rows(extent: Extent, separator: str | None) -> list[Row]:
+    """The rows that head the columns, top first. A comment serves only where no other row does."""
+    above = extent.above
+    return _block([row for row in above if not is_comment(row)], extent, separator) or _block(
+        above, extent, separator
+    )
+
+
+def _block(above: Sequence[Row], extent: Extent, separator: str | None) -> list[Row]:
+    block: list[Row] = []
+    for row in reversed(above):
+        if is_blank(row) and not block:
+            continue
+        cells = _spaced_names(row, extent) if separator == SPACES else row.cells
+        if is_comment(row) and cells:
+            cells = [re.sub(COMMENT + "+ *", "", cells[0]) or cells[0], *cells[1:]]
+        header = replace(row, cells=[" ".join(cell.replace("\0", "").split()) for cell in cells])
+        is_groups = len(block) == 1 and sum(map(bool, cells)) > 1
+        is_setting = header.cell(0).endswith((":", "=")) and not header.cell(1).endswith(":")
+        if len(block) == _MOST_HEADER_ROWS or is_setting or not (is_groups or is_wide(header, extent.core)):
+            break
+        block.insert(0, header)
+    return block
+
+
+def _spaced_names(row: Row, extent: Extent) -> list[str]:
+    """One name for each column from a line whose names may hold spaces, or none if they do not pair up."""
+    model = max(extent.body[:20], key=lambda data: sum(map(bool, data.cells)))
+    text = re.sub(COMMENT + "+", lambda mark: " " * len(mark[0]), row.text)
+    words = row.cells if text == row.text else text.split()
+    for names in (_PHRASE.findall(text), _NAME_AND_UNIT.findall(text), words):
+        if len(names) == len(model.cells) and (names is words or '"' not in text):
+            return names
+    # R names every column but the first, which holds its row names.
+    if len(words) == len(model.cells) - 1 and text.startswith('"') and model.text.startswith('"'):
+        return ["", *words]
+    return aligned(_PHRASE, text, model.text) or []
+
+
+def headings(block: Sequence[Row], width: int) -> list[Heading]:
+    """A heading for each column. One that the header does not name is called by its position."""
+    rows = [[row.cell(index) for index in range(width)] for row in block] or [[""] * width]
+    at_units = next((i for i in range(len(rows) - 1, 0, -1) if _are_units(rows[i], rows[i - 1])), None)
+    units = [""] * width if at_units is None else rows.pop(at_units)
+    at_names = len(rows) - 1 if at_units is None else at_units - 1
+    names = rows[at_names]
+    counts = Counter(filter(None, names))
+    upper = rows[at_names - 1] if at_names else [""] * width
+    groups = list(accumulate(upper, lambda left, own: own or left))
+    result = []
+    for index, (name, unit, group) in enumerate(zip(names, units, groups, strict=True)):
+        joined = f"{group} {name}".strip()
+        aliases = {joined, unit, *(row[index] for row in rows)} - {""}
+        name = (joined if counts[name] > 1 else name or upper[index]) or f"column {index + 1}"
+        label = label_of(name)
+        if unit.strip("()[]-"):
+            label = Label(name, unit[1:-1] if unit[0] + unit[-1] in ("()", "[]") else unit)
+        result.append(
+            Heading(name, label, tuple(cell for cell in aliases if kind_of(cell) is not Kind.NUMBER))
+        )
+    return result
+
+
+def _are_units(cells: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether a row gives units for the row above. A letter such as V or T alone could be a name."""
+    filled = [cell for cell in cells if cell]
+    units = [cell for cell in filled if is_unit(cell)]
+    is_proven = any(len(unit) > 1 or unit in "s%°" for unit in units)
+    is_covered = all(name for name, cell in zip(names, cells, strict=True) if cell)
+    return (
+        is_covered
+        and bool(units)
+        and (len(units) == len(filled) or (is_proven and 2 * len(units) >= len(filled)))
+    )

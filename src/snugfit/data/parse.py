@@ -1,0 +1,172 @@
+"""The values of a column of text, all read in one way."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snugfit.arrays import Floats
+from snugfit.data.cells import Kind, Spelling, decimal_mark, kind_of, plain, split_number
+from snugfit.data.dataset import Label
+from snugfit.data.times import CellError, read_dates, read_durations
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_NOUNS = {Kind.NUMBER: "a number", Kind.DATE: "a date", Kind.DURATION: "a time"}
+_CURE = (
+    "correct it or, if it means no value, name it with --missing "
+    "(data=read_table(path, missing=...) in Python)"
+)
+_COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)")
+_ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?)?$"
+# How many of a long column's cells are enough to tell how it is written.
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A column's values (numbers, dates, durations or text), with the sigma and unit that its cells carry."""
+
+    values: NDArray[Any]
+    sigma: Floats | None = None
+    unit: str | None = None
+
+
+def is_date_name(label: Label) -> bool:
+    """Whether the header says that a number such as 20240131 is a date."""
+    return label.name.casefold() in ("date", "datum", "yyyymmdd")
+
+
+def read_text(cells: Sequence[str], label: Label, spelling: Spelling) -> Reading:
+    """The cells' values; text if most are words. Raises CellError at the first that does not fit in."""
+    if is_date_name(label):
+        cells = [found.expand(r"\1-\2-\3") if (found := _COMPACT_DATE.fullmatch(c)) else c for c in cells]
+    if "," not in (spelling.decimal, spelling.likely_decimal) and "_" not in "".join(cells):
+        with suppress(ValueError):
+            return Reading(np.array(list(map(float, cells))))
+    cells = ["" if cell in (spelling.missing or ()) else cell for cell in map(plain, cells)]
+    kinds = {i: kind for i, kind in enumerate(map(kind_of, cells)) if kind > Kind.MISSING}
+    kinds = {i: Kind.NUMBER if kind is Kind.QUANTITY else kind for i, kind in kinds.items()}
+    counts = Counter(kinds.values())
+    kind = max(_NOUNS, key=counts.__getitem__)
+    if counts[Kind.TEXT] > counts[kind]:
+        return Reading(np.array(cells, dtype=object))
+    for index, other in kinds.items():
+        if other is not kind:
+            raise CellError(index, f"is not {_NOUNS[kind]}; {_CURE}")
+    present = list(kinds)
+    try:
+        reading = _read_alike([cells[index] for index in present], kind, label, spelling)
+    except CellError as error:
+        raise CellError(present[error.index], str(error)) from None
+    return _placed(reading, present, np.full(len(cells), None).astype(reading.values.dtype))
+
+
+def _placed(reading: Reading, places: Any, values: NDArray[Any]) -> Reading:
+    """A reading of some cells, written into the values of all."""
+    values[places] = reading.values
+    if reading.sigma is None:
+        return Reading(values, None, reading.unit)
+    sigma = np.full(len(values), np.nan)
+    sigma[places] = reading.sigma
+    return Reading(values, sigma, reading.unit)
+
+
+def _read_alike(cells: list[str], kind: Kind, label: Label, spelling: Spelling) -> Reading:
+    if kind is Kind.DATE:
+        return Reading(read_dates(cells, spelling.dates))
+    if kind is Kind.DURATION:
+        return Reading(read_durations(cells, spelling.dates, label.unit))
+    numbers: list[Any] = [split_number(cell) for cell in cells]
+    if None in numbers:
+        raise CellError(numbers.index(None), f"is not a number; {_CURE}")
+    unit = Counter(number.unit for number in numbers).most_common(1)[0][0] if numbers else ""
+    for index, number in enumerate(numbers):
+        if number.unit != unit:
+            problem = f"is not in {unit} like the others" if unit else "is not a plain number"
+            raise CellError(index, f"{problem}; {_CURE}")
+    mark = _doubtful_mark([n.digits for n in numbers] + [n.error for n in numbers if n.error], spelling)
+    values = np.array([_value(n.sign, n.digits, n.exponent, mark, i) for i, n in enumerate(numbers)])
+    if not any(number.error for number in numbers):
+        return Reading(values, None, unit or None)
+    sigma = np.array([_value("", n.error, n.error_exponent, mark, i) for i, n in enumerate(numbers)])
+    with np.errstate(all="ignore"):
+        sigma *= np.where([number.is_error_relative for number in numbers], np.abs(values) / 100, 1)
+    return Reading(values, sigma, unit or None)
+
+
+def proven_marks(cells: Iterable[str]) -> Counter[str]:
+    """How many cells prove each decimal mark."""
+    numbers = filter(None, (split_number(plain(cell)) for cell in cells if kind_of(cell) is Kind.NUMBER))
+    return Counter(mark for number in numbers if (mark := decimal_mark(number.digits)) in (".", ","))
+
+
+def _doubtful_mark(digits: list[str], spelling: Spelling) -> str | None:
+    """The decimal mark by which to read 1,234 and 1.234, or None if nothing settles it."""
+    marks = set(map(decimal_mark, digits))
+    proven = marks & {".", ","}
+    if spelling.decimal or len(proven) == 2:
+        return spelling.decimal
+    if proven or spelling.likely_decimal:
+        return proven.pop() if proven else spelling.likely_decimal
+    # Whole numbers beside "1,234" in a file that needed quotes for it: a count with grouped thousands.
+    is_grouped = spelling.is_comma_separated and "" in marks
+    return "." if is_grouped or not any("," in text for text in digits) else None
+
+
+def _value(sign: str, digits: str, exponent: int, doubtful_mark: str | None, index: int) -> float:
+    mark: str | None = decimal_mark(digits) or "."
+    if mark not in (".", ","):
+        mark = doubtful_mark
+    if mark is None:
+        raise CellError(
+            index,
+            f"could be {re.sub('[.,]', '', digits)} or {digits.replace(',', '.')}; say which is the decimal "
+            'mark with --decimal point or --decimal comma (data=read_table(path, decimal="comma") in Python)',
+        )
+    bare = re.sub("[ ',]" if mark == "." else "[ '.]", "", digits).replace(",", ".")
+    return float(f"{sign}{bare}e{exponent}") if digits else np.nan
+
+
+def read_long_text(cells: "pl.Series", label: Label, spelling: Spelling) -> Reading:
+    """As `read_text`, with Polars reading the plainly written cells."""
+    cells = cells.str.strip_chars().fill_null("")
+    if cells.head(_SAMPLE).str.contains(_ISO_DATE).any():
+        bulk = _iso_dates(cells)
+    elif is_date_name(label):
+        return read_text(cells.to_list(), label, spelling)
+    elif "," in (spelling.decimal, spelling.likely_decimal):
+        bulk = cells.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
+        bulk = bulk.cast(float, strict=False)
+    else:
+        bulk = cells.cast(float, strict=False)
+    is_hard = (bulk.is_null() & (cells != "")).to_numpy(writable=True)
+    is_hard[(cells != "").arg_true().head(_SAMPLE).to_numpy()] = True
+    places = np.flatnonzero(is_hard)
+    try:
+        reading = read_text(cells.gather(places).to_list(), label, spelling)
+    except CellError as error:
+        raise CellError(int(places[error.index]), str(error)) from None
+    values = bulk.to_numpy(writable=True)
+    if reading.values.dtype.kind == "O":
+        return Reading(cells.to_numpy())
+    if reading.values.dtype != values.dtype:
+        values = np.full(len(cells), "NaT", reading.values.dtype)
+    return _placed(reading, places, values)
+
+
+def _iso_dates(cells: "pl.Series") -> "pl.Series":
+    import polars as pl
+
+    text = pl.first().str.replace("T", " ", literal=True).str.replace("Z$", "")
+    spellings = [
+        text.str.to_datetime(pattern, time_unit="us", strict=False).dt.replace_time_zone(None)
+        for pattern in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f%:z")
+    ]
+    return cells.to_frame().select(pl.coalesce(spellings)).to_series()

@@ -1,0 +1,120 @@
+"""The layout of a table, found from its first rows, and the Table that it makes of loaded cells."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from snugfit.data.cells import Kind, Spelling, kind_of
+from snugfit.data.column import Column, Text
+from snugfit.data.dataset import Rows
+from snugfit.data.headers import Heading, header_rows, headings
+from snugfit.data.layout import Extent, Grid
+from snugfit.data.parse import proven_marks
+from snugfit.data.split import SPACES, Row
+from snugfit.data.table import Table
+from snugfit.errors import Finding, InputError, listing
+
+MOST_COLUMNS = 100_000
+_SAMPLED_CELLS = 600
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to read a table. `separator` is None for a spreadsheet."""
+
+    separator: str | None
+    extent: Extent
+    header: list[Row]
+    headings: list[Heading]
+    spelling: Spelling
+
+    @property
+    def noun(self) -> str:
+        """What the user calls a row."""
+        return "row" if self.separator is None else "line"
+
+    def text_columns(self) -> list[Text]:
+        """The cells of the rows that the plan was made from."""
+        return [Text(row.cell(index) for row in self.extent.body) for index in range(len(self.headings))]
+
+    def table(
+        self, cells: Sequence[Any], numbers: Any, n_lines: int, path: str, sheet: str | None = None
+    ) -> Table:
+        """The table of these columns of cells, whose rows have these numbers among `n_lines`."""
+        rows = Rows(self.noun, numbers)
+        columns = [
+            Column(heading.name, heading.label, own, rows, self.spelling, _is_empty(own), heading.aliases)
+            for heading, own in zip(self.headings, cells, strict=True)
+        ]
+        while len(columns) > 1 and columns[-1].is_empty and columns[-1].name == f"column {len(columns)}":
+            columns.pop()
+        findings = []
+        if left_out := [row.number for row in self.extent.left_out]:
+            message = (
+                f"The table was taken to be {self.noun}s {numbers[0]} to {numbers[-1]}. Numbers outside it, "
+                f"at {self.noun}{'s' * (len(left_out) > 1)} {listing(left_out)}, were not used."
+            )
+            findings.append(Finding("rows_skipped", message))
+        n_skipped = n_lines - len(numbers) - len(self.header)
+        return Table(columns, rows, path=path, sheet=sheet, lines_skipped=n_skipped, findings=findings)
+
+    def whole_table(self, n_lines: int, path: str, sheet: str | None = None) -> Table:
+        """The table, where the plan was made from all of its rows."""
+        numbers = np.array([row.number for row in self.extent.body])
+        return self.table(self.text_columns(), numbers, n_lines, path, sheet)
+
+
+def _is_empty(cells: Any) -> bool:
+    return not any(cells) if isinstance(cells, Text) else cells.null_count() == len(cells)
+
+
+def make_plan(
+    rows: Sequence[Row], separator: str | None, spelling: Spelling, *, is_whole: bool = True
+) -> Plan | None:
+    """The plan for these rows, which are the whole file or its head. None if they hold no values."""
+    if max((len(row.cells) for row in rows), default=0) > MOST_COLUMNS:
+        raise InputError(f"It has more than {MOST_COLUMNS:,} columns, which is the limit.")
+    extent = Grid(rows).find_table(is_whole=is_whole)
+    if extent is None or not extent.body:
+        return None
+    header = header_rows(extent, separator)
+    if separator in (",", SPACES):
+        _check_widths(extent, header, separator)
+    width = max(len(row.cells) for row in [*header[-1:], *extent.body])
+    if width * len(extent.body) > 100 * sum(len(row.cells) for row in extent.body) + MOST_COLUMNS:
+        widest = max([*header[-1:], *extent.body], key=lambda row: len(row.cells))
+        raise InputError(f"Line {widest.number} has {width:,} cells, far more than the rest; correct it.")
+    sample = extent.body[:: len(extent.body) * len(extent.core) // _SAMPLED_CELLS + 1]
+    marks = proven_marks(row.cell(index) for row in sample for index in extent.core)
+    likely = next(iter(marks)) if len(marks) == 1 else None
+    if not marks and separator == ";" and not any("." in row.cell(i) for row in sample for i in extent.core):
+        likely = ","
+    # A spreadsheet's numbers are written here with a point, whatever its text cells use.
+    spelling = replace(spelling, likely_decimal=separator and likely, is_comma_separated=separator == ",")
+    return Plan(separator, extent, header, headings(header, width), spelling)
+
+
+def _check_widths(extent: Extent, header: Sequence[Row], separator: str) -> None:
+    """Refuse rows whose numbers the separator may have cut in two, which would shift the columns."""
+    usual = Counter(len(row.cells) for row in extent.body).most_common(1)[0][0]
+    width = max(len(row.cells) for row in header) if header and separator == "," else usual
+    fragment = re.compile(r"\d+(\.\d*)?([eE][-+]?\d+)?" if separator == "," else r"\d{3}([.,]\d*)?")
+    for row in extent.body:
+        if any(kind_of(cell) > Kind.TEXT for cell in row.cells[width:]) and any(
+            left.lstrip("+-").isdigit() and fragment.fullmatch(right) for left, right in pairwise(row.cells)
+        ):
+            raise InputError(too_many_cells(row.number, width, separator))
+
+
+def too_many_cells(line: int, width: int, separator: str) -> str:
+    """The message for a line with values beyond the last column."""
+    return (
+        f"Line {line} has more cells than the table's {width} columns. If "
+        f"{'spaces' if separator == SPACES else repr(separator)} can occur inside its numbers, save it with "
+        "another separator; otherwise remove the extra cells or give every column a name."
+    )

@@ -1,0 +1,99 @@
+"""Tables in delimited text: find the layout from the head of the file, then load it."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from snugfit.data.cells import Spelling
+from snugfit.data.plan import Plan, make_plan
+from snugfit.data.split import Row, find_separator, split_lines, split_rows
+from snugfit.data.table import Table
+from snugfit.errors import InputError
+
+# Up to this size a file is read in Python sooner than Polars can be imported.
+SMALL_FILE = 2**18
+# A large file's table is looked for in heads of these sizes, until one holds enough of its rows.
+_HEADS = (2**14, 2**17, 2**20, 2**24)
+_ENOUGH_ROWS = 50
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c-\x1f]")
+NO_TABLE = "It holds no rows of numbers."
+
+
+@dataclass(frozen=True)
+class Content:
+    """The bytes of a file on disk, or of a stream that was read into memory."""
+
+    name: str
+    store: Path | bytes
+
+    @property
+    def size(self) -> int:
+        """The number of bytes."""
+        return len(self.store) if isinstance(self.store, bytes) else self.store.stat().st_size
+
+    def read(self, start: int = 0, stop: int | None = None) -> bytes:
+        """The bytes from `start` up to `stop`."""
+        if isinstance(self.store, bytes):
+            return self.store[start:stop]
+        with self.store.open("rb") as file:
+            file.seek(start)
+            return file.read(-1 if stop is None else stop - start)
+
+
+def decode(raw: bytes) -> str:
+    """The text of Unicode or Western Windows bytes."""
+    encoding: str | None = "ascii"
+    if not raw.isascii() or b"\0" in raw:
+        import chardet
+
+        first = re.search(rb"[\0\x80-\xff]", raw)
+        # The detector looks at a limited stretch, which must hold the first byte that is not ASCII.
+        start = max(first.start() - 1024, 0) // 4 * 4 if first else 0
+        encoding = chardet.detect(raw[start : start + 2**16], include_encodings=_ENCODINGS)["encoding"]
+    text = raw.decode(encoding or "utf-8", errors="replace").removeprefix("\ufeff")
+    if 50 * len(_CONTROL.findall(text, 0, 4096)) > len(text[:4096]) or not text[:4096].strip("\0"):
+        raise InputError("It is binary, not a table; export it as CSV, Excel or Parquet.")
+    return text
+
+
+def read_small(content: Content, spelling: Spelling) -> Table:
+    """The table in a file that is short enough to be examined row by row."""
+    lines = split_lines(decode(content.read()))
+    separator = find_separator(lines)
+    plan = make_plan(split_rows(lines, separator), separator, spelling)
+    if plan is None:
+        raise InputError(NO_TABLE)
+    if plan.extent.body[-1].number == len(lines):
+        check_not_cut_off(plan.extent.body[-1], plan.extent.body[:-1], plan.extent.core)
+    return plan.whole_table(len(lines) - (not lines[-1]), content.name)
+
+
+def check_not_cut_off(last: Row, earlier: list[Row], core: tuple[int, ...]) -> None:
+    """Refuse a last row, with no line end, that stops short where all earlier rows go on."""
+    is_short = len(last.cells) <= core[-1] < min((len(row.cells) for row in earlier), default=0)
+    if is_short or (re.search(r'(^|[,;\t])"[^"]*$', last.text) and last.text.count('"') % 2):
+        raise InputError(
+            f"It seems cut off: its last line, {last.text[:80]!r}, stops in the middle of a row. "
+            "Copy the file again, or remove that line."
+        )
+
+
+def find_plan(content: Content, spelling: Spelling) -> Plan:
+    """The layout of a large file, from its head alone."""
+    plan = None
+    for size in _HEADS:
+        lines = split_lines(decode(content.read(0, size)))[:-1]
+        separator = find_separator(lines)
+        plan = make_plan(split_rows(lines, separator), separator, spelling, is_whole=False)
+        if (plan and _is_settled(plan, size)) or size >= content.size:
+            break
+    if plan is None:
+        raise InputError(f"It holds no rows of numbers in its first {_HEADS[-1] >> 20} MB.")
+    return plan
+
+
+def _is_settled(plan: Plan, size: int) -> bool:
+    """Whether the head shows the table itself, and not a long list of settings."""
+    is_ample = size >= _HEADS[2] and len(plan.extent.body) > 2
+    return is_ample or (len(plan.extent.core) > 1 and len(plan.extent.body) >= _ENOUGH_ROWS)
