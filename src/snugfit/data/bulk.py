@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ def load(content: Content, plan: Plan) -> Table:
     head = content.read(0, _TAIL)
     if b"\0" in head or re.search(rb"\r(?!\n|\Z)", head):
         content = _as_utf8(content)
-    stop, n_footer = _find_footer(content, plan)
+    stop, n_footer, left_out = _find_footer(content, plan)
     first = plan.extent.body[0].number
     body = content.store if stop == content.size else content.read(0, stop)
     frame = None
@@ -38,6 +39,8 @@ def load(content: Content, plan: Plan) -> Table:
     if frame is None:
         frame = _read_irregular(_as_utf8(Content(content.name, body)).store, plan)
     n_lines = first - 1 + len(frame) + n_footer
+    left_out = plan.extent.left_out + [first + len(frame) + offset for offset in left_out]
+    plan = replace(plan, extent=replace(plan.extent, left_out=left_out))
     numbers: range | Ints = range(first, first + len(frame))
     if all(series.has_nulls() for series in frame):
         is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
@@ -50,8 +53,8 @@ def _as_utf8(content: Content) -> Content:
     return Content(content.name, (re.sub(r"\r\r?\n?", "\n", text) if "\r" in text else text).encode())
 
 
-def _find_footer(content: Content, plan: Plan) -> tuple[int, int]:
-    """The byte at which the table ends, and the number of lines after it."""
+def _find_footer(content: Content, plan: Plan) -> tuple[int, int, list[int]]:
+    """The byte at which the table ends, how many lines follow, and which of those, from 0, look like data."""
     assert plan.separator
     size = max(_TAIL, 4 * len(plan.extent.body[0].text))
     raw_lines = content.read(max(content.size - size, 0)).split(b"\n")[1:]
@@ -59,13 +62,15 @@ def _find_footer(content: Content, plan: Plan) -> tuple[int, int]:
     grid = Grid(split_rows(lines, plan.separator), plan.extent.core)
     solid = list(filter(grid.is_solid, range(len(grid.rows))))
     if not solid:
-        return content.size, 0
+        return content.size, 0, []
     stop = grid.stop_after(solid)
     if stop == len(grid.rows):
         check_not_cut_off(grid.rows[-1], plan.extent.body, plan.extent.core)
-        return content.size, 0
-    footer = raw_lines[grid.rows[stop].number - 1 :]
-    return content.size - len(b"\n".join(footer)), len(footer) - (not footer[-1])
+        return content.size, 0, []
+    first = grid.rows[stop].number
+    footer = raw_lines[first - 1 :]
+    left_out = [number - first for number in grid.left_out(0, stop)]
+    return content.size - len(b"\n".join(footer)), len(footer) - (not footer[-1]), left_out
 
 
 def _read_regular(body: Path | bytes, plan: Plan) -> pl.DataFrame | None:

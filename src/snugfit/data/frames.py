@@ -45,10 +45,11 @@ def _named_arrays(data: Any) -> list[tuple[str, Any]]:
         return _from_xarray(data)
     if library_of(data) == "pandas" and data.ndim == 2:
         # Narwhals refuses repeated names and hides the index, which often is x.
-        index = [(str(name), data.index.get_level_values(name)) for name in data.index.names if name]
-        return [(str(name), cells) for name, cells in data.items()] + [
-            (name, cells) for name, cells in index if name not in data.columns
-        ]
+        index = [(name, data.index.get_level_values(name)) for name in data.index.names if name]
+        if not index and data.index.dtype.kind in "Mm":
+            index = [("index", data.index)]
+        index = [(name, cells) for name, cells in index if name not in data.columns]
+        return [(str(name), cells) for name, cells in [*index, *data.items()]]
     if isinstance(data, Mapping):
         return [(str(name), cells) for name, cells in data.items()]
     if isinstance(data, np.ndarray) and data.dtype.names:

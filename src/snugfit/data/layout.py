@@ -27,6 +27,8 @@ _SUMMARY = re.compile(
 _ROW_NAMES = ("name", "sample", "id", "label", "well", "country", "group", "condition", "time")
 # A row with one value is most often a setting, so it counts for little against rows with several.
 _WEIGHTS = (0, 0.1, 2, 3)
+# Up to this many rows of numbers may be settings above the real table.
+_SHORT_STRETCH = 2
 
 
 class Role(Enum):
@@ -42,12 +44,12 @@ class Role(Enum):
 
 @dataclass(frozen=True)
 class Extent:
-    """The rows of the table, those above it, and rows of values outside it that the user should hear of."""
+    """The rows of the table, those above it, and the numbers of other rows that look like data."""
 
     core: tuple[int, ...]
     above: list[Row]
     body: list[Row]
-    left_out: list[Row]
+    left_out: list[int]
 
 
 def is_comment(row: Row) -> bool:
@@ -123,16 +125,21 @@ class Grid:
         self._refuse_repeats(main, stretches)
         start = self._first_row(main[0])
         stop = self.stop_after(main) if is_whole else len(self.rows)
-        outside = [*range(start), *range(stop, len(self.rows))]
-        left_out = [i for i in outside if self.is_solid(i) and len(self.core) > 1 and i != start - 1]
-        if stop < len(self.rows) and self.roles[stop] is Role.LABELLED and not self._is_summary(stop):
-            left_out.append(stop)
         return Extent(
             core=self.core,
             above=list(self.rows[:start]),
             body=[self.rows[i] for i in range(start, stop) if self.roles[i] not in _GAPS],
-            left_out=[self.rows[index] for index in sorted(left_out)],
+            left_out=self.left_out(start, stop),
         )
+
+    def left_out(self, start: int, stop: int) -> list[int]:
+        """The numbers of the rows outside a table, other than its header, that could be taken for data."""
+        outside = [*range(start - 1), *range(stop, len(self.rows))] if len(self.core) > 1 else []
+        return [
+            self.rows[i].number
+            for i in outside
+            if self.is_solid(i) or (i == stop and self.roles[i] is Role.LABELLED and not self._is_summary(i))
+        ]
 
     def _stretches(self) -> list[list[int]]:
         """The solid rows, divided wherever a new header starts another table."""
@@ -144,19 +151,23 @@ class Grid:
         return stretches
 
     def _starts_anew(self, stretch: list[int], index: int) -> bool:
+        """Whether the rows between a stretch and the next solid row head another table, or are damage."""
         between = range(stretch[-1] + 1, index)
-        if len(self.core) == 1:
-            between = range(0) if len(between) < 2 else between
-        headers = [i for i in between if self.is_header(i)]
-        # One row of words amid unbroken data is damage; with a gap or a title beside it, it is a header.
-        is_set_off = any(self.roles[i] in _GAPS for i in between) or len(stretch) < 3
-        if any(self.roles[i] is Role.WORDS for i in headers):
-            return is_set_off or sum(self.roles[i] is Role.WORDS for i in between) > 1
-        follows_gap = any(self.roles[i - 1] in _GAPS for i in headers)
-        is_short = len(stretch) < 3 and not any(map(self.is_header, range(stretch[0])[-1:]))
-        return follows_gap or (
-            is_short and any(self.roles[i] in (Role.WORDS, Role.LABELLED) for i in between)
+        notes = [i for i in between if self.roles[i] in (Role.WORDS, Role.LABELLED)]
+        headers = [i for i in notes if self.is_header(i)]
+        is_short = len(stretch) <= _SHORT_STRETCH
+        if not notes or (len(self.core) == 1 and len(between) == 1):
+            return False
+        if any(self.roles[i - 1] in _GAPS for i in headers):
+            return True
+        if is_short and not (stretch[0] and self.is_header(stretch[0] - 1)):
+            return True
+        # An instrument that fails writes the same word in every column; a header does not.
+        has_names = any(
+            self.roles[i] is Role.WORDS and len({self.rows[i].cell(place) for place in self.core}) > 1
+            for i in headers
         )
+        return has_names and (is_short or len(between) > 1)
 
     def _refuse_repeats(self, main: list[int], stretches: list[list[int]]) -> None:
         def header(stretch: list[int]) -> list[str] | None:
@@ -189,7 +200,7 @@ class Grid:
         return start + self._is_numeric_header(start)
 
     def _is_damaged_first_row(self, index: int) -> bool:
-        """Whether a labelled row lies between header and data, and is neither units nor a setting."""
+        """Whether a labelled row between header and data is neither units nor a setting."""
         row = self.rows[index]
         words = [row.cell(i) for i in self.core if kind_of(row.cell(i)) is Kind.TEXT]
         if not index or not self.is_header(index - 1) or self.roles[index + 1] is not Role.DATA:

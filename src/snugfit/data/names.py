@@ -17,9 +17,9 @@ _COMMON_UNIT = re.compile(
 _OTHER_UNIT = re.compile(
     r"\(.*\)|\[.*\]|-|#|(?:milli|micro|nano|kilo|centi)?"
     r"(?:sec(?:ond)?|minute|hour|hr|day|year|volt|amp(?:ere)?|met(?:er|re)|gram"
-    r"|newton|watt|joule|kelvin|degree|radian|count|unit|lb|pixel)s?|a\.?u\.?|arb\.?(?: units?)?"
-    r"|pp[mb]|db[mv]?|rpm|cps|psi|atm|torr|lux|od|rfu|ft|mmhg|deg ?[cf]|celsius|percent|usd|eur|å|ts|(?:hh?:)?mm:ss"
-    r"|hh?:mm|yyyy.*",
+    r"|newton|watt|joule|kelvin|degree|radian|count|unit|lb|pixel)s?"
+    r"|a\.?u\.?|arb\.?(?: units?)?|pp[mb]|db[mv]?|rpm|cps|psi|atm|torr|lux|od|rfu|ft|mmhg|deg ?[cf]"
+    r"|celsius|percent|usd|eur|å|ts|(?:hh?:)?mm:ss|hh?:mm|yyyy.*",
     re.IGNORECASE,
 )
 _UNCERTAINTY = re.compile(

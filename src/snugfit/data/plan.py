@@ -54,7 +54,7 @@ class Plan:
         while len(columns) > 1 and columns[-1].is_empty and columns[-1].name == f"column {len(columns)}":
             columns.pop()
         findings = []
-        if left_out := [row.number for row in self.extent.left_out]:
+        if left_out := self.extent.left_out:
             message = (
                 f"The table was taken to be {self.noun}s {numbers[0]} to {numbers[-1]}. Numbers outside it, "
                 f"at {self.noun}{'s' * (len(left_out) > 1)} {listing(left_out)}, were not used."

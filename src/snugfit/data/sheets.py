@@ -27,7 +27,7 @@ def read_workbook(content: Content, sheet: str | int | None, spelling: Spelling)
     try:
         if raw.startswith(b"PK"):
             _check_size(raw)
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(raw), load_merged_cells=False)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         found = list(islice(_plans(workbook, sheet, spelling), 2))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
@@ -78,7 +78,7 @@ def _plans(
     ]
     narrow, has_wide = [], False
     for name in names if sheet is None else [_chosen(workbook.sheet_names, sheet)]:
-        cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         rows = [Row(number, list(map(_text, row))) for number, row in enumerate(cells, 1)]
         plan = make_plan(rows, None, spelling)
         if plan and len(plan.extent.core) > 1:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def variables_of(
     x: Any,
     *,
     quoted: Collection[str] = (),
-    taken: Iterable[Any] = (),
+    taken: Collection[Any] = (),
 ) -> tuple[str, ...]:
     """The names that are variables; the rest are parameters.
 
@@ -57,6 +58,8 @@ def variables_of(
         found = _column_names(names, table, _columns_among(taken, table))
         if is_key(x):
             found = [name for name in found if table.named(name) == [table.column(x)]]
+        elif "x" in found and len(table.filled) == 2 and not any(map(_is_array, taken)):
+            found = ["x"]
     else:
         found = []
     for name in quoted:
@@ -83,13 +86,22 @@ def _is_several(x: Any, table: Table | None) -> bool:
     return getattr(x, "ndim", 1) == 2 and min(x.shape) > 1
 
 
+def _is_array(value: object) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str)
+
+
 def _is_text(value: object) -> bool:
     return isinstance(value, str)
 
 
 def _columns_among(choices: Iterable[Any], table: Table) -> set[Column]:
-    keys = [key for choice in choices for key in (choice if isinstance(choice, tuple) else [choice])]
-    return {column for key in keys if isinstance(key, str) for column in table.named(key)}
+    columns = set()
+    for choice in choices:
+        is_several = isinstance(choice, tuple | list) and len(choice) != len(table)
+        for key in filter(is_key, choice if is_several else [choice]):
+            with suppress(InputError):
+                columns.add(table.column(key))
+    return columns
 
 
 def _column_names(names: Sequence[str], table: Table, taken: set[Column]) -> list[str]:

@@ -1,0 +1,125 @@
+"""Workbooks, Parquet and JSON give the same table as text."""
+
+import datetime
+import io
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+import xlwt
+
+from snugfit.data.gather import gather
+from snugfit.data.read import read_table
+from snugfit.errors import InputError
+
+X, Y = [1, 2, 3], [0.1, 1.234, 1.23456789012345e-13]
+ROWS = [["Cooling"], [], ["Time", "Load"], ["s", "N"], *zip(X, Y, strict=True), ["Mean", 0.4]]
+
+
+def write_xlsx(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def write_xls(path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    for i, row in enumerate(ROWS):
+        for j, cell in enumerate(row):
+            sheet.write(i, j, cell)
+    book.save(str(path))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path: write_xlsx(path, Notes=[["Gain", 5]], Data=ROWS),
+        write_xls,
+        lambda path: pd.DataFrame([[*row, None, None][:2] for row in ROWS]).to_excel(
+            path, sheet_name="Data", header=False, index=False
+        ),
+    ],
+    ids=["xlsx", "xls", "ods"],
+)
+def test_workbooks(tmp_path, write):
+    write(tmp_path / "book.ods")
+    data = gather(("x",), None, None, None, table=read_table(tmp_path / "book.ods"))
+    assert (data.x[0].tolist(), data.y.tolist(), str(data.y_label)) == (X, Y, "Load (N)")
+    assert (data.name_rows([0]), data.source.sheet, data.findings) == ("row 5", "Data", ())
+
+
+def test_sheets_are_chosen_by_name_or_position(tmp_path):
+    path = write_xlsx(tmp_path / "book.xlsx", First=ROWS, Second=[[7, 8], [9, 10]])
+    assert read_table(path).findings[0].code == "other_sheets"
+    assert read_table(path, sheet="second")[1].tolist() == read_table(path, sheet="3")[1].tolist() == [7, 9]
+    with pytest.raises(InputError, match="Did you mean 'Second'"):
+        read_table(path, sheet="Secnd")
+
+
+def test_dates_and_durations_in_a_workbook(tmp_path):
+    start = datetime.datetime(2024, 1, 2)
+    spans = [datetime.timedelta(hours=hours) for hours in (0, 12, 36)]
+    table = read_table(
+        write_xlsx(tmp_path / "book.xlsx", Data=[["when", "span"], *([start + s, s] for s in spans)])
+    )
+    data = gather(("x",), None, None, None, table=table)
+    assert (data.x[0].tolist(), data.y.tolist()) == ([0, 0.5, 1.5], [0, 43200, 129600])
+
+
+def test_a_sheet_past_the_limit_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="XFD1048576"):
+        read_table(tmp_path / "book.xlsx")
+
+
+def test_parquet_and_cut_off_files(tmp_path):
+    pl.DataFrame({"t": X, "v": Y}).write_parquet(tmp_path / "data")
+    assert read_table(tmp_path / "data")["v"].tolist() == Y
+    for path in (tmp_path / "data", write_xlsx(tmp_path / "book.xlsx", Data=ROWS)):
+        with pytest.raises(InputError, match="cut off"):
+            read_table(io.BytesIO(path.read_bytes()[:-100]))
+
+
+FRAME = pd.DataFrame({"t": X, "v": [0.5, np.nan, 2.5]})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(FRAME.to_json(orient=orient) for orient in ("records", "columns", "split", "table", "values")),
+        FRAME.to_json(orient="records", lines=True),
+        json.dumps({"title": "run", "t": X, "v": ["0.5", "n/a", "2.5"]}),
+        json.dumps([{"t": 1, "in": {"v": 0.5}}, {"t": 2}, {"t": 3, "in": {"v": 2.5}}]),
+    ],
+)
+def test_json(content):
+    table = read_table(io.StringIO(content))
+    data = gather(("x",), None, *table.columns[-2:], table=table)
+    assert (data.x[0].tolist(), data.y.tolist(), data.rows.tolist()) == ([1, 3], [0.5, 2.5], [1, 3])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [('[{"t": 1}, {"t"', "cut off"), ("[" * 9999, "deeply"), ("[]", "no table")],
+    ids=["cut", "deep", "empty"],
+)
+def test_bad_json(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_table(io.StringIO(content))
+
+
+def test_a_table_shows_and_exports_itself():
+    table = read_table(io.StringIO("t (s),n,n,v\n1,a,5,2±1\n2,b,x,3±1\n3,c,6,\n"))
+    assert (len(table), table.units["t (s)"]) == (3, "s")
+    assert "1  t (s): 1, 2, 3" in repr(table)
+    assert table.to_frame().row(0, named=True) == {"t (s)": 1, "n [2]": "a", "n [3]": "5", "v": 2, "± v": 1}
