@@ -102,7 +102,7 @@ def fit_dataset(
         values,
         sigma=None if sigma is None or has_cov else sigma[None],
         x_sigma=None if x_sigma is None else x_sigma[None],
-        cov_root=np.linalg.cholesky(sigma) if sigma is not None and has_cov else None,
+        cov_root=np.asarray(np.linalg.cholesky(sigma), float) if sigma is not None and has_cov else None,
         lower=lower,
         upper=upper,
         fixed=held,

@@ -41,9 +41,7 @@ class Parameters(NamedTuple):
 def refuse_unknown(options: Mapping[str, Any], function: Any) -> None:
     """Raise for keywords that a function does not take, naming the one that was meant."""
     for name in options:
-        cure = (
-            f" Use {_ELSEWHERE[name]}." if name in _ELSEWHERE else suggestion(name, function.__kwdefaults__)
-        )
+        cure = f" Use {_ELSEWHERE[name]}." if name in _ELSEWHERE else suggestion(name, function.__kwdefaults__)
         raise InputError(f"{function.__name__} has no option {name!r}.{cure}")
 
 
@@ -84,15 +82,11 @@ def noise_options(
             "judges each on its own. Give one sigma for each point instead."
         )
     if not has_sigma and kind is SigmaKind.ABSOLUTE:
-        raise InputError(
-            "sigma_kind='absolute' trusts the sigmas, but none were given. Give sigma, or leave it out."
-        )
+        raise InputError("sigma_kind='absolute' trusts the sigmas, but none were given. Give sigma, or leave it out.")
     return chosen, kind if has_sigma else SigmaKind.RELATIVE
 
 
-def parameter_options(
-    model: Model, start: Any, bounds: Any, fixed: Any, shape: tuple[int, ...] = ()
-) -> Parameters:
+def parameter_options(model: Model, start: Any, bounds: Any, fixed: Any, shape: tuple[int, ...] = ()) -> Parameters:
     """Starts, bounds and fixed values. For a batch of fits of this shape, a value may be one for each fit."""
     values = np.empty((math.prod(shape), len(model.params)))
     values.fill(np.nan)
@@ -106,7 +100,7 @@ def parameter_options(
         return Parameters(values, None, None, held, len(started | held) == len(model.params))
 
     lower, upper = _bounds(model, bounds)
-    for index in np.flatnonzero(((values < lower) | (values > upper)).any(axis=0)):
+    for index in np.flatnonzero(((values < lower) | (values > upper)).any(axis=0)).tolist():
         column = values[:, index]
         outside = column[(column < lower[index]) | (column > upper[index])][0]
         raise InputError(
@@ -126,15 +120,11 @@ def _by_name(model: Model, given: Any, option: str) -> Mapping[str, Any]:
         return dict(given)
     entries = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
     if entries is None or len(entries) != len(model.params):
-        raise InputError(
-            f"{option} must be a dict by name, or have one entry for each of {listing(model.params)}."
-        )
+        raise InputError(f"{option} must be a dict by name, or have one entry for each of {listing(model.params)}.")
     return dict(zip(model.params, entries, strict=True))
 
 
-def _assign(
-    model: Model, given: Mapping[str, Any], option: str, shape: tuple[int, ...], out: Floats
-) -> set[int]:
+def _assign(model: Model, given: Mapping[str, Any], option: str, shape: tuple[int, ...], out: Floats) -> set[int]:
     assigned = set()
     for name, value in given.items():
         index = model.index(name, option)
@@ -159,16 +149,12 @@ def _bounds(model: Model, bounds: Any) -> tuple[Floats, Floats]:
     for name, pair in bounds.items():
         index = model.index(name, "bounds")
         try:
-            low, high = (
-                far if end is None else float(end) for end, far in zip(pair, (-np.inf, np.inf), strict=True)
-            )
+            low, high = (far if end is None else float(end) for end, far in zip(pair, (-np.inf, np.inf), strict=True))
         except (TypeError, ValueError):
             raise InputError(
                 f"The bounds of {name} are {pair!r}; give (low, high), with None for an open end."
             ) from None
         if not (low <= high and low < np.inf and high > -np.inf):
-            raise InputError(
-                f"The bounds of {name}, {low:g} to {high:g}, hold no value; put the lower one first."
-            )
+            raise InputError(f"The bounds of {name}, {low:g} to {high:g}, hold no value; put the lower one first.")
         lower[index], upper[index] = low, high
     return lower, upper

@@ -35,14 +35,10 @@ def left_names(model: Model) -> tuple[str | None, tuple[str, ...]]:
     names = [node.name for node in in_order([model.left]) if node.op == "symbol"]
     for name in names:
         if name in model.params:
-            raise InputError(
-                f"{name} stands on both sides of the formula. Solve it for the measured quantity."
-            )
+            raise InputError(f"{name} stands on both sides of the formula. Solve it for the measured quantity.")
     own = sorted((name for name in names if name not in model.variables), key=lambda name: name != "y")
     if not own:
-        raise InputError(
-            "The left side of the formula must hold the measured quantity, as in 'log(y) = a + b*x'."
-        )
+        raise InputError("The left side of the formula must hold the measured quantity, as in 'log(y) = a + b*x'.")
     return own[0], tuple(own[1:])
 
 
@@ -50,25 +46,17 @@ def gather_for(model: Model, x: Any, y: Any, table: Table | None, **columns: Any
     """The model's points. If its left side is an expression, y and sigma are those of that expression."""
     response, others = left_names(model)
     if others and table is None:
-        raise InputError(
-            f"The left side of the formula uses {others[0]}, so give data= with a column of that name."
-        )
+        raise InputError(f"The left side of the formula uses {others[0]}, so give data= with a column of that name.")
     data = gather((*model.variables, *others), response, x, y, table=table, **columns)
     if model.left is None or model.left.op == "symbol":
         return data
     assert response is not None
     if data.x_sigma is not None and model.left.names != {response}:
-        raise InputError(
-            f"x_sigma cannot go with a left side that holds more than {response}; solve for {response}."
-        )
+        raise InputError(f"x_sigma cannot go with a left side that holds more than {response}; solve for {response}.")
     text = model.text.partition("=")[0].strip()
     values, slopes = transformed(model, data.y, data.x)
     sigma = data.sigma
-    bad = (
-        ~np.isfinite(values)
-        if sigma is None
-        else ~(np.isfinite(values) & np.isfinite(slopes) & (slopes != 0))
-    )
+    bad = ~np.isfinite(values) if sigma is None else ~(np.isfinite(values) & np.isfinite(slopes) & (slopes != 0))
     if bad.any():
         what = "is not finite" if sigma is None else "or its sigma is not finite and positive"
         raise InputError(

@@ -33,9 +33,7 @@ class Results(NamedTuple):
     @staticmethod
     def starting_at(start: Floats, plan: Plan) -> "Results":
         n_fits, width = len(start), plan.free.size + 1
-        return Results(
-            start.copy(), np.zeros(start.shape), np.empty((n_fits, width, width)), np.empty(n_fits, OUTCOME)
-        )
+        return Results(start.copy(), np.zeros(start.shape), np.empty((n_fits, width, width)), np.empty(n_fits, OUTCOME))
 
     def solutions(self, plan: Plan) -> Solutions:
         """The finished fits, with any doubt about their rank settled."""
@@ -63,9 +61,7 @@ def run(problem: Problem, plan: Plan) -> Results:
                 else problem.take(slice(fit, fit + 1))
             )
             evaluate = evaluator_for(one, plan, int(robust))
-            drive(
-                plan, bounds_of(problem, plan), evaluate, results, fit, evaluate.kept[0] if robust else None
-            )
+            drive(plan, bounds_of(problem, plan), evaluate, results, fit, evaluate.kept[0] if robust else None)
         return results
     tape = tape_for(problem)
     solve_batch(
@@ -75,7 +71,7 @@ def run(problem: Problem, plan: Plan) -> Results:
         new_machine(plan.free.size),
         np.empty(scratch_size(tape, plan.free.size)),
         np.empty((1, longest + WIDTH)) if robust else NO_MATRIX,
-        *results,
+        results.params, results.errors, results.factors, results.outcomes,
     )  # fmt: skip
     return results
 

@@ -47,9 +47,7 @@ def _solve_respelled(problem: Problem, plan: Plan) -> tuple[Solutions, Bools]:
     frames = _frames(problem)
     conversions = _conversions(spelling, frames, free.size)
     matrices = conversions[..., 0].reshape(-1, free.size, free.size)
-    start = np.concatenate(
-        [problem.start, np.broadcast_to(frames, (problem.n_fits, frames.shape[1]))], axis=1
-    )
+    start = np.concatenate([problem.start, np.broadcast_to(frames, (problem.n_fits, frames.shape[1]))], axis=1)
     is_direct = plan.method.n_linear == free.size
     start[:, free] = 0.0 if is_direct else _solve_each(matrices, problem.start[:, free])
     fixed = problem.fixed.union(range(n_params, start.shape[1]))
@@ -88,9 +86,7 @@ def _frames(problem: Problem) -> Floats:
     else:
         padded = np.concatenate([x[0], x[0, :, -1:] * np.nan], axis=1)
         low, high = (extreme.reduceat(padded, problem.edges, axis=1).T[:-1] for extreme in (np.fmin, np.fmax))
-    frames = np.stack([low / 2 + high / 2, np.where(high > low, 2 / (high - low), 1.0)], axis=2).reshape(
-        len(low), -1
-    )
+    frames = np.stack([low / 2 + high / 2, np.where(high > low, 2 / (high - low), 1.0)], axis=2).reshape(len(low), -1)
     return frames if len(frames) == 1 else frames[: problem.n_fits] if curves is None else frames[curves]
 
 
@@ -149,8 +145,6 @@ def _refine(problem: Problem, spelling: Respelling, root: Floats) -> tuple[Float
         x, y = np.ascontiguousarray(problem.x[0, :, piece]), problem.y[0, piece]
         weights = np.ones(len(y)) if problem.sigma is None else problem.sigma[0, piece] ** -2.0
         columns = problem.model.columns(params, x)[[0, *(1 + free)]]
-        add_gradient(
-            spelling.powers, spelling.members, frame, coefficients, x, y, weights, columns, table, sums
-        )
+        add_gradient(spelling.powers, spelling.members, frame, coefficients, x, y, weights, columns, table, sums)
     gradient = sums[0, :-1, 0] @ root
     return root @ gradient, max(sums[0, -1, 0] - gradient @ gradient, 0.0)

@@ -27,9 +27,7 @@ class Linearisation:
         self.problem, self.solutions = problem, solutions
         self.began = bool(solutions.outcomes["status"][0] < NOT_FINITE)
         self.rank = int(solutions.outcomes["rank"][0]) if self.began else 0
-        self.working = solutions.working or Working(
-            problem.model, solutions.params[0], np.eye(solutions.free.size)
-        )
+        self.working = solutions.working or Working(problem.model, solutions.params[0], np.eye(solutions.free.size))
 
     @cached_property
     def _vectors(self) -> Floats:
@@ -41,7 +39,8 @@ class Linearisation:
         if self.rank == free.size:
             return np.asarray(np.linalg.inv(factor[:-1, :-1]), dtype=np.float64)
         held = np.isnan(self.solutions.errors[:, free])
-        return directions(factor[None], held, self.rank).vectors[0]
+        vectors: Floats = directions(factor[None], held, self.rank).vectors[0]
+        return vectors
 
     def _in_params(self, vectors: Floats) -> Floats:
         rows = np.zeros((len(self.problem.model.params), vectors.shape[1]))
@@ -92,16 +91,10 @@ class Linearisation:
         if problem.cov_root is not None:
             return whiten(problem.cov_root, misses[None])[0], 1.0, x
         if problem.loss == "squares" and problem.x_sigma is None:
-            return (
-                (misses, 1.0, x)
-                if problem.sigma is None
-                else (misses / problem.sigma[0], 1 / problem.sigma[0], x)
-            )
+            return (misses, 1.0, x) if problem.sigma is None else (misses / problem.sigma[0], 1 / problem.sigma[0], x)
         plan = plan_for(problem)
         evaluate = evaluator_for(problem, plan, KEPT_X + (0 if problem.x_sigma is None else len(x)))
-        evaluate(
-            self.solutions.params[0], self.solutions.outcomes["scale"][0], np.empty((plan.free.size + 1,) * 2)
-        )
+        evaluate(self.solutions.params[0], self.solutions.outcomes["scale"][0], np.empty((plan.free.size + 1,) * 2))
         kept = evaluate.kept[:, : len(misses)]
         return kept[KEPT_RESIDUAL], kept[KEPT_WEIGHT], x if problem.x_sigma is None else kept[KEPT_X:]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
@@ -80,8 +81,8 @@ class Problem:
         def rows(values: Floats | None) -> Floats | None:
             return values if values is None or len(values) == 1 else values[curves]
 
-        data = {name: rows(getattr(self, name)) for name in _DATA}
-        return replace(self, start=start, curves=None, **data)  # type: ignore[arg-type]
+        data: dict[str, Any] = {name: rows(getattr(self, name)) for name in _DATA}
+        return replace(self, start=start, curves=None, **data)
 
     def _ragged(self, start: Floats, curves: Ints, edges: Ints) -> "Problem":
         lengths = edges[curves + 1] - edges[curves]
@@ -90,7 +91,7 @@ class Problem:
         if (np.diff(curves) != 1).any():
             points = np.arange(new_edges[-1]) + np.repeat(edges[curves] - new_edges[:-1], lengths)
         present = [name for name in _DATA if getattr(self, name) is not None]
-        data = {name: np.ascontiguousarray(getattr(self, name)[..., points]) for name in present}
+        data: dict[str, Any] = {name: np.ascontiguousarray(getattr(self, name)[..., points]) for name in present}
         return replace(self, start=start, curves=None, edges=new_edges if len(curves) > 1 else None, **data)
 
 

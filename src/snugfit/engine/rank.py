@@ -50,9 +50,7 @@ def lengths_of(rows: Floats) -> Floats:
     return lengths
 
 
-def settle_rank(
-    params: Floats, errors: Floats, factors: Floats, outcomes: np.ndarray, tolerance: float
-) -> None:
+def settle_rank(params: Floats, errors: Floats, factors: Floats, outcomes: np.ndarray, tolerance: float) -> None:
     """Set the rank, status and errors of fits that the solver left in doubt; params and errors are the free ones."""
     held = np.isnan(errors)
     ended_short = outcomes["status"] != state.CONVERGED

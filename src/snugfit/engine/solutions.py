@@ -72,12 +72,14 @@ class Solutions:
 
     @property
     def converged(self) -> Bools:
-        return np.equal(self.outcomes["status"], state.CONVERGED)
+        converged: Bools = self.outcomes["status"] == state.CONVERGED
+        return converged
 
     @property
     def dof(self) -> Ints:
         """The points used, less the directions in which the parameters were measured."""
-        return np.subtract(self.outcomes["n_points"], self.outcomes["rank"])
+        dof: Ints = self.outcomes["n_points"] - self.outcomes["rank"]
+        return dof
 
     def take(self, fits: slice | Ints) -> "Solutions":
         """These fits."""

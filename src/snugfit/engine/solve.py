@@ -31,9 +31,7 @@ def solve_chunk(problem: Problem) -> Solutions:
     return run(problem, plan).solutions(plan)
 
 
-def solve(
-    problem: Problem, *, threads: int | None = 1, progress: Callable[[int], object] | None = None
-) -> Solutions:
+def solve(problem: Problem, *, threads: int | None = 1, progress: Callable[[int], object] | None = None) -> Solutions:
     """Solve every fit of a Problem; the answer does not depend on `threads`, of which None means all cores.
 
     `progress` is told how many more fits have finished. A Problem with `max_evaluations` is solved just
@@ -49,9 +47,7 @@ def solve(
         whole.put(fits, solve_chunk(problem.take(fits)))
         return int(fits.stop - fits.start)
 
-    for n_done in in_threads(
-        solve_part, parts or [slice(0, shape[0])], 1 if needs_columns(problem) else threads
-    ):
+    for n_done in in_threads(solve_part, parts or [slice(0, shape[0])], 1 if needs_columns(problem) else threads):
         if progress:
             progress(n_done)
     return whole

@@ -46,11 +46,7 @@ def _uniform_product(a: Node, b: Node) -> Node:
     """The product with any number last, where the next number will meet it."""
     if a.op == "chain" and a.args[1].op == "number":
         rest, last = a.args
-        return (
-            _product(rest, number(last.value * b.value))
-            if b.op == "number"
-            else _product(_product(rest, b), last)
-        )
+        return _product(rest, number(last.value * b.value)) if b.op == "number" else _product(_product(rest, b), last)
     if a.op == "number":
         return number(a.value * b.value) if b.op == "number" else _product(b, a)
     return _product(a, b)

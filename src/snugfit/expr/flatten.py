@@ -41,10 +41,7 @@ def flatten(outputs: Sequence[Node], params: Sequence[str], variables: Sequence[
     slots = _allocate(by_point, steps, [*map(symbol, variables)], set(outputs))
     register |= {node: first_varying + slot * PITCH for node, slot in slots.items()}
 
-    rows = [
-        [steps[n][0], register[n], *(register[arg] for arg in steps[n][1]), 0, 0][:5]
-        for n in uniform + by_point
-    ]
+    rows = [[steps[n][0], register[n], *(register[arg] for arg in steps[n][1]), 0, 0][:5] for n in uniform + by_point]
     return Tape(
         code=np.array(rows, dtype=np.int64).reshape(-1, 5),
         constants=np.array([node.value for node in constants], dtype=np.float64),
@@ -67,15 +64,9 @@ def _cheapen(variables: frozenset[str], node: Node) -> Node:
     first, second = node.args
     if node.op == "div":
         # Derivatives need the reciprocal of a fitted divisor anyway. Other quotients stay exact.
-        return (
-            node if first is ONE or second.names <= variables else _cheapen(variables, first * (1 / second))
-        )
+        return node if first is ONE or second.names <= variables else _cheapen(variables, first * (1 / second))
     for negated, other in ((first, second), (second, first)):
-        if (
-            negated.op == "neg"
-            and variables.isdisjoint(other.names)
-            and not variables.isdisjoint(negated.names)
-        ):
+        if negated.op == "neg" and variables.isdisjoint(other.names) and not variables.isdisjoint(negated.names):
             return negated.args[0] * -other
     return node
 
@@ -113,9 +104,7 @@ def _fuse(nodes: list[Node], outputs: Sequence[Node]) -> dict[Node, _Step]:
     return steps
 
 
-def _allocate(
-    order: list[Node], steps: dict[Node, _Step], inputs: list[Node], kept: set[Node]
-) -> dict[Node, int]:
+def _allocate(order: list[Node], steps: dict[Node, _Step], inputs: list[Node], kept: set[Node]) -> dict[Node, int]:
     """A slot for each varying node. Slots are reused, but an instruction never writes over its own operand."""
     slots = {node: slot for slot, node in enumerate(inputs)}
     kept = kept.union(inputs)

@@ -40,9 +40,7 @@ def _sign(ufunc: str, opcode: int, partials: Callable[..., list[Factors]], n_arg
     return Operator(n_args, ufunc, opcode, partials, function=False)
 
 
-def _defined(
-    n_args: int, ufunc: str | None, definition: Callable[..., Node], *, function: bool = True
-) -> Operator:
+def _defined(n_args: int, ufunc: str | None, definition: Callable[..., Node], *, function: bool = True) -> Operator:
     return Operator(n_args, ufunc, definition=definition, function=function)
 
 
@@ -110,15 +108,11 @@ OPERATORS: dict[str, Operator] = {
     "ne": _defined(2, "not_equal", lambda a, b: 1 - apply("eq", a, b), function=False),
     "and": _defined(2, "logical_and", lambda a, b: apply("where", a, _is_true(b), ZERO), function=False),
     "or": _defined(2, "logical_or", lambda a, b: apply("where", a, ONE, _is_true(b)), function=False),
-    "where": Operator(
-        3, None, op.WHERE, lambda f, c, a, b: [[ZERO], *_choice_partials(_is_true(c))], kinked=True
-    ),
+    "where": Operator(3, None, op.WHERE, lambda f, c, a, b: [[ZERO], *_choice_partials(_is_true(c))], kinked=True),
     "min": Operator(2, "minimum", op.MIN, lambda f, a, b: _choice_partials(apply("le", a, b)), kinked=True),
     "max": Operator(2, "maximum", op.MAX, lambda f, a, b: _choice_partials(apply("le", b, a)), kinked=True),
     # The slope at 0 is taken from the right, so that a parameter which starts there can leave.
-    "abs": Operator(
-        1, "absolute", op.ABS, lambda f, a: [[apply("where", apply("lt", a, 0), -1, 1)]], kinked=True
-    ),
+    "abs": Operator(1, "absolute", op.ABS, lambda f, a: [[apply("where", apply("lt", a, 0), -1, 1)]], kinked=True),
     "sign": _steps(1, "sign", op.SIGN),
     "floor": _steps(1, "floor", op.FLOOR),
     "ceil": _defined(1, "ceil", lambda a: -apply("floor", -a)),
@@ -135,9 +129,7 @@ OPERATORS: dict[str, Operator] = {
     "asin": _smooth("arcsin", op.ASIN, lambda f, a: [1 / _root((1 - a) * (1 + a))]),
     "acos": _smooth("arccos", op.ACOS, lambda f, a: [-1, 1 / _root((1 - a) * (1 + a))]),
     "atan": _smooth("arctan", op.ATAN, lambda f, a: [1 / (1 + a * a)]),
-    "atan2": Operator(
-        2, "arctan2", op.ATAN2, lambda f, a, b: [[b, 1 / (a * a + b * b)], [-1, a, 1 / (a * a + b * b)]]
-    ),
+    "atan2": Operator(2, "arctan2", op.ATAN2, lambda f, a, b: [[b, 1 / (a * a + b * b)], [-1, a, 1 / (a * a + b * b)]]),
     "sinh": _smooth("sinh", op.SINH, lambda f, a: [apply("cosh", a)]),
     "cosh": _smooth("cosh", op.COSH, lambda f, a: [apply("sinh", a)]),
     "tanh": _smooth("tanh", op.TANH, lambda f, a: [apply("cosh", a) ** -2]),

@@ -83,9 +83,7 @@ def parse(text: str, *, implied_products: bool = False) -> Formula:
     ('a', 'b', 'x')
     """
     if len(text) > MAX_LENGTH:
-        raise InputError(
-            f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}. Shorten it."
-        )
+        raise InputError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}. Shorten it.")
     if not text.strip():
         raise InputError("The formula is empty. Give one such as 'm*x + c'.")
     return _Parser(text, implied_products).formula()
@@ -122,9 +120,7 @@ class _Parser:
     def expression(self, weakest: int, depth: int) -> Node:
         """Operands joined by signs that bind at least as tightly as `weakest`."""
         if depth > MAX_DEPTH:
-            self.fail(
-                self.tokens[-1], f"The formula nests more than {MAX_DEPTH} levels deep; write it flatter"
-            )
+            self.fail(self.tokens[-1], f"The formula nests more than {MAX_DEPTH} levels deep; write it flatter")
         left = self.operand(depth)
         compared: Node | None = None
         while True:
@@ -140,9 +136,7 @@ class _Parser:
                 return left
             if not implied:
                 self.tokens.pop()
-            right = (
-                self.expression(_UNARY, depth + 1) if op == "pow" else self.expression(precedence + 1, depth)
-            )
+            right = self.expression(_UNARY, depth + 1) if op == "pow" else self.expression(precedence + 1, depth)
             if precedence == _COMPARISON and compared:
                 left = apply("and", left, apply(op, compared, right))
             else:
@@ -167,11 +161,7 @@ class _Parser:
             return number(float(token.text))
         if token.kind == "name" and token.text in ("pi", "π"):
             return number(math.pi, "pi")
-        if (
-            token.kind == "name"
-            and (token.text in FUNCTIONS or not self.implied_products)
-            and self.takes("(")
-        ):
+        if token.kind == "name" and (token.text in FUNCTIONS or not self.implied_products) and self.takes("("):
             return self.call(token, depth)
         if token.kind in ("name", "quoted"):
             self.names[token.text] = None

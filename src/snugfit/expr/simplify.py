@@ -30,9 +30,7 @@ def _simplify_node(node: Node) -> Node:
 
 def _without_identity(node: Node) -> Node:
     first, last = node.args[0], node.args[-1]
-    if (node.op in ("add", "sub") and last is ZERO) or (
-        node.op in ("mul", "chain", "div", "pow") and last is ONE
-    ):
+    if (node.op in ("add", "sub") and last is ZERO) or (node.op in ("mul", "chain", "div", "pow") and last is ONE):
         return first
     if (node.op == "add" and first is ZERO) or (node.op in ("mul", "chain") and first is ONE):
         return last

@@ -114,8 +114,8 @@ def power(x: Lanes, y: Lanes) -> Lanes:
     high, low = _log_in_parts(abs(x))
     product = y * high
     product_low = select(abs(product) < 1e3, muladd(y, low, fma(y, high, -product)), 0.0)
-    size = exp_of_sum(product, product_low)
-    signed = select(floor(y) == y, select(floor(y * 0.5) == y * 0.5, size, -size), math.nan)
+    size = select((high == 0.0) & (y == y), 1.0, exp_of_sum(product, product_low))
+    signed = select(floor(y) == y, select(floor(y * 0.5) == y * 0.5, size, -size), select(x == -math.inf, size, math.nan))
     return select((y == 0.0) | (x == 1.0), 1.0, select(x < 0.0, signed, size))
 
 

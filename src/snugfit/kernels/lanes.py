@@ -117,9 +117,7 @@ def _lanewise(n_args: int, emit: Callable[..., Any], result: Any = _lanes) -> An
     """A function of lanes, masks or numbers, from `emit(builder, *vectors)`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit(
-            builder, *[_as_lanes(context, builder, *pair) for pair in zip(args, signature.args, strict=True)]
-        )
+        return emit(builder, *[_as_lanes(context, builder, *pair) for pair in zip(args, signature.args, strict=True)])
 
     return _primitive(result, n_args, generate)
 
@@ -148,9 +146,7 @@ def _total(builder: Any, values: Any) -> Any:
     while size > 1:
         size //= 2
         picks = ir.VectorType(ir.IntType(32), size)
-        low, high = (
-            builder.shuffle_vector(values, values, picks([*range(at, at + size)])) for at in (0, size)
-        )
+        low, high = (builder.shuffle_vector(values, values, picks([*range(at, at + size)])) for at in (0, size))
         values = builder.fadd(low, high)
     return builder.extract_element(values, ir.IntType(32)(0))
 

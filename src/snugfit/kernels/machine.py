@@ -41,9 +41,7 @@ from snugfit.kernels.step import inverse_square, propose, solve_pinned
 _RUNNING = -1
 _EPSILON = 2.0**-52
 _POOR, _GOOD = 0.25, 0.75  # Shares of the predicted gain that shrink and grow the trust region.
-_FIRST_RADIUS = (
-    0.1  # Of the start's own size. From far starts, larger ones reach fewer minima and none sooner.
-)
+_FIRST_RADIUS = 0.1  # Of the start's own size. From far starts, larger ones reach fewer minima and none sooner.
 _MOST_CORRECTIONS = 4  # Each mends up to 16 orders of magnitude in a linear parameter.
 _MOST_RESTARTS = 2
 _MOST_RESCALES = 100
@@ -141,9 +139,7 @@ def _rescale_region(n_linear: int, q: int, memory: Record, anew: bool, v: Matrix
         v[SCALE, j] = max(math.sqrt(own) * v[NORM + BEST, j], 0.0 if anew else v[SCALE, j])
         squares += (v[SCALE, j] * v[BEST, j]) ** 2
     if anew:
-        memory.radius = (
-            _FIRST_RADIUS * math.sqrt(squares) if squares > 1e6 * memory.noise else v[NORM + BEST, q]
-        )
+        memory.radius = _FIRST_RADIUS * math.sqrt(squares) if squares > 1e6 * memory.noise else v[NORM + BEST, q]
 
 
 @inlined
@@ -159,14 +155,10 @@ def _rescales(q: int, memory: Record, out: Record, residuals: Vector, count: int
     """Take a robust loss's scale from the residuals; True if it moved, so that the cost must be found again."""
     scale = max(robust_scale(q, count, residuals), 100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300)
     memory.n_rescales += 1
-    memory.scale_settled = (
-        abs(scale - out.scale) < _SCALE_TOLERANCE * scale or memory.n_rescales > _MOST_RESCALES
-    )
+    memory.scale_settled = abs(scale - out.scale) < _SCALE_TOLERANCE * scale or memory.n_rescales > _MOST_RESCALES
     if not memory.scale_settled:
         # Half steps end the cycles that a median can fall into.
-        out.scale = (
-            scale if memory.n_rescales < _MOST_RESCALES // 4 else math.sqrt(scale) * math.sqrt(out.scale)
-        )
+        out.scale = scale if memory.n_rescales < _MOST_RESCALES // 4 else math.sqrt(scale) * math.sqrt(out.scale)
         memory.fresh, memory.reach = 1, math.inf
     return not memory.scale_settled
 
@@ -266,29 +258,19 @@ def advance(
         _rescale_region(method.n_linear, q, memory, True, v, f)
 
     due = out.status == CONVERGED or (out.status == _RUNNING and stepped and not memory.scale_settled)
-    if (
-        due
-        and usable
-        and method.loss > POISSON
-        and method.scale == 0.0
-        and _rescales(q, memory, out, residuals, count)
-    ):
+    if due and usable and method.loss > POISSON and method.scale == 0.0 and _rescales(q, memory, out, residuals, count):
         out.status = _RUNNING
     if out.status == _RUNNING:
         for j in range(q):
             v[TRIAL, j] = v[BEST if memory.fresh else PROPOSAL, j]
         return False
-    out.scatter = (
-        robust_scatter(method.loss, out.scale, q, count, residuals) if method.loss > POISSON else out.ssr
-    )
+    out.scatter = robust_scatter(method.loss, out.scale, q, count, residuals) if method.loss > POISSON else out.ssr
     _find_errors(method.rank_tolerance, q, out, v, f)
     return True
 
 
 @kernel
-def report(
-    free: IntVectorIn, machine: Machine, fit: int, params: Matrix, errors: Matrix, factors: Cube
-) -> None:
+def report(free: IntVectorIn, machine: Machine, fit: int, params: Matrix, errors: Matrix, factors: Cube) -> None:
     """Copy a finished fit's parameters, errors and factor to its place among the results."""
     v, q = machine.vectors, free.size
     for j in range(q):

@@ -23,14 +23,7 @@ KEPT_RESIDUAL, KEPT_WEIGHT, KEPT_X = range(3)
 
 def scratch_size(tape: Tape, n_free: int) -> int:
     """The floats of scratch that `measure` needs."""
-    return (
-        WIDTH
-        + tape.size
-        + _PANEL
-        + (n_free + 1) * PITCH
-        + shifts.SHARED
-        + tape.n_variables * shifts.PER_VARIABLE
-    )
+    return WIDTH + tape.size + _PANEL + (n_free + 1) * PITCH + shifts.SHARED + tape.n_variables * shifts.PER_VARIABLE
 
 
 @inlined
@@ -130,12 +123,8 @@ def measure(
             if sigma.shape[0]:
                 stage(sigma, (curve if sigma.shape[0] > 1 else 0) * y.shape[1] + at, count, s, sigmas, 1.0)
             if x_sigma.shape[0]:
-                _stage_row(
-                    x, curve, at, count, area + shifts.SHARED + shifts.MEASURED, shifts.PER_VARIABLE, s
-                )
-                _stage_row(
-                    x_sigma, curve, at, count, area + shifts.SHARED + shifts.X_SIGMA, shifts.PER_VARIABLE, s
-                )
+                _stage_row(x, curve, at, count, area + shifts.SHARED + shifts.MEASURED, shifts.PER_VARIABLE, s)
+                _stage_row(x_sigma, curve, at, count, area + shifts.SHARED + shifts.X_SIGMA, shifts.PER_VARIABLE, s)
                 for attempt in range(shifts.MOST_SLIDES + 1):
                     run(tape.code, done, tape.n_leading, tape.first_varying, count, s)
                     if not shifts.slide(tape, ys, sigmas, area, count, attempt, 0.01 * method.tolerance, s):

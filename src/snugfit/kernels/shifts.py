@@ -46,9 +46,7 @@ def _terms(tape: Tape, y: Lanes, sigma: Lanes, area: int, i: int, s: Vector) -> 
 
 
 @inlined
-def slide(
-    tape: Tape, ys: int, sigmas: int, area: int, count: int, attempt: int, tolerance: float, s: Vector
-) -> bool:
+def slide(tape: Tape, ys: int, sigmas: int, area: int, count: int, attempt: int, tolerance: float, s: Vector) -> bool:
     """Judge the points where the tape has just run, and move them on; False once none needs to move."""
     moving = False
     for i in range(0, count, WIDTH):

@@ -74,19 +74,18 @@ def _exp_of_square(x: Lanes, sign: float) -> Lanes:
 
 @inlined
 def erfcx(x: Lanes) -> Lanes:
-    value = _erfcx_of_size(abs(x))
-    return select(x < 0.0, 2.0 * _exp_of_square(x, 1.0) - value, value)
+    value, growth = _erfcx_of_size(abs(x)), _exp_of_square(x, 1.0)
+    far = select(x < 0.0, 2.0 * growth - value, value)
+    return select(abs(x) < 0.75, growth * (1.0 - x * series(x * x, _ERF)), far)
 
 
 @inlined
-def erfc(x: Lanes) -> Lanes:
-    tail = _erfcx_of_size(abs(x)) * _exp_of_square(x, -1.0)
-    return select(x < 0.0, 2.0 - tail, tail)
-
-
-@inlined
-def erf(x: Lanes) -> Lanes:
-    return select(abs(x) < 1.0, x * series(x * x, _ERF), copysign(1.0 - erfc(abs(x)), x))
+def erf_and_erfc(x: Lanes) -> tuple[Lanes, Lanes]:
+    near, tail = x * series(x * x, _ERF), _erfcx_of_size(abs(x)) * _exp_of_square(x, -1.0)
+    return (
+        select(abs(x) < 1.0, near, copysign(1.0 - tail, x)),
+        select(abs(x) < 0.75, 1.0 - near, select(x < 0.0, 2.0 - tail, tail)),
+    )
 
 
 @inlined

@@ -57,10 +57,9 @@ def _special(code: int, a: Lanes, b: Lanes) -> Lanes:
         return special.tanh(a)
     if code == op.ATAN:
         return special.atan(a)
-    if code == op.ERF:
-        return special.erf(a)
-    if code == op.ERFC:
-        return special.erfc(a)
+    if code == op.ERF or code == op.ERFC:
+        erf, erfc = special.erf_and_erfc(a)
+        return erf if code == op.ERF else erfc
     if code == op.ERFCX:
         return special.erfcx(a)
     real, imag = special.faddeeva(a, b)
@@ -124,7 +123,7 @@ def run(code: IntMatrixIn, begin: int, end: int, first_varying: int, count: int,
         elif what == op.POW:
             for i in range(0, count, WIDTH):
                 store(s, out + i, elementary.power(load(s, a + (i & ma)), load(s, b + (i & mb))))
-        elif what == op.SIN or what == op.COS:  # noqa: SIM109
+        elif what == op.SIN or what == op.COS:
             for i in range(0, count, WIDTH):
                 angle = load(s, a + i)
                 one_by_one |= any_lane(abs(angle) > elementary.LARGEST_ANGLE)
@@ -196,9 +195,7 @@ def tabulate(tape: Tape, params: MatrixIn, x: CubeIn, scratch: Vector, out: Cube
         for at in range(0, n_points, BLOCK):
             count = min(BLOCK, n_points - at)
             for k in range(x.shape[1]):
-                stage(
-                    x, (row * x.shape[1] + k) * n_points + at, count, s, tape.first_varying + k * PITCH, 1.0
-                )
+                stage(x, (row * x.shape[1] + k) * n_points + at, count, s, tape.first_varying + k * PITCH, 1.0)
             run(tape.code, tape.n_uniform, end, tape.first_varying, count, s)
             for k in range(n_outputs):
                 register = tape.outputs[k]

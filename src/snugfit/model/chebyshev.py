@@ -48,9 +48,7 @@ def respell(model: Model, fixed: frozenset[int]) -> Respelling:
 
     # A backtick is in no user's name.
     frame = [(f"`centre of {name}", f"`scale of {name}") for name in model.variables]
-    scaled = [
-        (symbol(name) - symbol(c)) * symbol(s) for name, (c, s) in zip(model.variables, frame, strict=True)
-    ]
+    scaled = [(symbol(name) - symbol(c)) * symbol(s) for name, (c, s) in zip(model.variables, frame, strict=True)]
     parts = [
         symbol(name) * reduce(mul, map(_chebyshev, scaled, power), ONE)
         for name, power in zip(terms, powers, strict=True)
@@ -68,9 +66,7 @@ def respell(model: Model, fixed: frozenset[int]) -> Respelling:
 def _is_complete(powers: list[tuple[int, ...]]) -> bool:
     """Whether every term's lower powers are there too, so that moving the origin needs no new term."""
     known = set(powers)
-    return all(
-        (*p[:v], degree - 1, *p[v + 1 :]) in known for p in powers for v, degree in enumerate(p) if degree
-    )
+    return all((*p[:v], degree - 1, *p[v + 1 :]) in known for p in powers for v, degree in enumerate(p) if degree)
 
 
 def _inverse(columns: list[Polynomial], powers: list[tuple[int, ...]]) -> list[list[Fraction]] | None:

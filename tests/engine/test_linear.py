@@ -1,0 +1,94 @@
+"""Ill-conditioned linear fits, against normal equations solved in 300 digits."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+from scipy.optimize import lsq_linear
+
+import snugfit as sf
+
+
+def exact_fit(row, xs, y, sigma=None):
+    with mp.workdps(300):
+        weights = [1 / mp.mpf(s) for s in (np.ones(len(y)) if sigma is None else sigma)]
+        a = mp.matrix([[w * v for v in row(*map(mp.mpf, point))] for w, *point in zip(weights, *xs, strict=True)])
+        b = mp.matrix([w * mp.mpf(v) for w, v in zip(weights, y, strict=True)])
+        inverse = (a.T * a) ** -1
+        best = inverse * (a.T * b)
+        variance = mp.norm(b - a * best) ** 2 / (a.rows - a.cols)
+        errors = [float(mp.sqrt(variance * inverse[j, j])) for j in range(a.cols)]
+        return [float(v) for v in best], errors, [float(v / w) for v, w in zip(a * best, weights, strict=True)]
+
+
+def assert_exact(fit, expected):
+    assert fit.status == "converged"
+    np.testing.assert_allclose(list(fit.params.values()), expected[0], rtol=1e-10)
+    np.testing.assert_allclose(list(fit.stderr.values()), expected[1], rtol=1e-10)
+    np.testing.assert_allclose(
+        fit.predict(tuple(fit.data.x) if len(fit.data.x) > 1 else fit.data.x[0]), expected[2], atol=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "row"),
+    [
+        ("a + b*x + c*x**2 + d*x**3", lambda x: [1, x, x**2, x**3]),
+        ("a + x*(b + x*(c + x*d))", lambda x: [1, x, x**2, x**3]),
+        ("a*x*x*x/6 - b*(x - 3)^2 + c*(2*x + 1) + d", lambda x: [x**3 / 6, -((x - 3) ** 2), 2 * x + 1, 1]),
+        ("a*(x - 1.7e9)**2 + b*(x - 1.7e9) + c", lambda x: [(x - 1.7e9) ** 2, x - 1.7e9, 1]),
+        ("a + b*sin(x) + c*x + d*x**2", lambda x: [1, mp.sin(x), x, x**2]),
+    ],
+)
+def test_a_polynomial_far_from_zero_is_exact_however_spelled(formula, row):
+    rng = np.random.default_rng(0)
+    x, y, sigma = 1.7e9 + rng.uniform(0, 1000, 30), rng.normal(size=30), rng.uniform(1, 2, 30)
+    assert_exact(sf.fit(formula, x, y, sigma=sigma, sigma_kind="relative"), exact_fit(row, [x], y, sigma))
+
+
+def test_degree_thirty():
+    x, y = np.linspace(2, 7, 90), np.random.default_rng(1).normal(size=90)
+    fit = sf.fit(" + ".join(f"c{k}*x**{k}" for k in range(31)), x, y)
+    assert_exact(fit, exact_fit(lambda x: [x**k for k in range(31)], [x], y))
+
+
+def test_a_surface_far_from_zero():
+    rng = np.random.default_rng(2)
+    u, v, y = 1e7 + rng.uniform(size=25), -4e5 + rng.uniform(size=25), rng.normal(size=25)
+    fit = sf.fit("y = a + b*u + c*v + d*u*v + e*u**2", data={"u": u, "v": v, "y": y})
+    assert_exact(fit, exact_fit(lambda u, v: [1, u, v, u * v, u**2], [u, v], y))
+
+
+def test_small_coefficients_survive_huge_residuals():
+    x = np.linspace(0, 2.3, 24)
+    basis = np.linalg.qr(np.vander(x, 6), mode="complete")[0]
+    y = np.polyval(np.ones(6), x) + 1e8 * basis[:, 6:].sum(axis=1)
+    best = exact_fit(lambda x: [x**k for k in range(6)], [x], y)[0]
+    fit = sf.fit("a + b*x + c*x^2 + d*x^3 + e*x^4 + f*x^5", x, y)
+    np.testing.assert_allclose(list(fit.params.values()), best, rtol=1e-11)
+
+
+def test_a_long_polynomial_matches_numpy():
+    x = np.linspace(-3, 5, 100_003)
+    y = np.polyval([1, -2, 3, 4], x) + np.random.default_rng(3).normal(size=x.size)
+    fit, (best, cov) = sf.fit("a*x^3 + b*x^2 + c*x + d", x, y), np.polyfit(x, y, 3, cov=True)
+    np.testing.assert_allclose(list(fit.params.values()), best, rtol=1e-12)
+    np.testing.assert_allclose(fit.cov, cov, rtol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_bounded_fits_match_scipy(seed):
+    rng = np.random.default_rng(seed)
+    x, y = rng.uniform(0, 2, 20), rng.normal(size=20)
+    lower, upper = -rng.uniform(0, 3, 5), rng.uniform(0, 3, 5)
+    fit = sf.fit(
+        "a*x^4 + b*x^3 + c*x^2 + d*x + e", x, y, bounds=dict(zip("abcde", zip(lower, upper, strict=True), strict=True))
+    )
+    peer = lsq_linear(np.vander(x, 5), y, (lower, upper), method="bvls", tol=1e-14)
+    np.testing.assert_allclose(list(fit.params.values()), peer.x, atol=1e-9)
+
+
+def test_a_parabola_through_two_distinct_x_is_undetermined():
+    with pytest.warns(sf.FitWarning):
+        fit = sf.fit("a*x^2 + b*x + c", [0, 0, 1, 1], [1.0, 1.2, 2.0, 2.2])
+    assert (fit.status, fit.dof) == ("undetermined", 2)
+    assert fit.stderr == pytest.approx({"a": np.inf, "b": np.inf, "c": 0.1})
