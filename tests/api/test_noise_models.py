@@ -29,7 +29,10 @@ def test_pearson_york():
 
 
 def odrpack_fit(function, x, y, start, sigma, x_sigma, **options):
-    weights = {"weight_x": np.broadcast_to(x_sigma, x.shape) ** -2.0, "weight_y": np.broadcast_to(sigma, y.shape) ** -2.0}
+    weights = {
+        "weight_x": np.broadcast_to(x_sigma, x.shape) ** -2.0,
+        "weight_y": np.broadcast_to(sigma, y.shape) ** -2.0,
+    }
     exact = {"sstol": 1e-15, "partol": 1e-15, "diff_scheme": "central", "maxit": 500}
     return odr_fit(lambda x, p: function(x, *p), x, y, np.array(start, float), **weights, **exact, **options)
 
@@ -72,7 +75,9 @@ def test_errors_in_two_variables_match_odrpack():
     true_x = rng.uniform(1, 3, (2, 60))
     x, y = true_x + rng.normal(0, 0.05, (2, 60)), 2 * true_x[0] * true_x[1] ** 1.5 + rng.normal(0, 0.2, 60)
     data = {"u": x[0], "v": x[1], "y": y}
-    fit = sf.fit("y = a*u*v^b", data=data, sigma=0.2, x_sigma={"u": 0.05, "v": 0.05}, sigma_kind="relative", start=[2, 1])
+    fit = sf.fit(
+        "y = a*u*v^b", data=data, sigma=0.2, x_sigma={"u": 0.05, "v": 0.05}, sigma_kind="relative", start=[2, 1]
+    )
     assert_matches_odrpack(fit, odrpack_fit(lambda x, a, b: a * x[0] * x[1] ** b, x, y, [2, 1], 0.2, 0.05))
 
 
@@ -109,7 +114,9 @@ def test_overdispersed_counts_get_wider_errors():
     x, rng = np.linspace(0, 10, 60), np.random.default_rng(9)
     y = rng.poisson(200 * np.exp(-x / 5) * rng.gamma(10, 0.1, 60))
     peer = sm.GLM(y, sm.add_constant(x), sm.families.Poisson()).fit(scale="X2")
-    np.testing.assert_allclose(values(sf.fit("exp(a + b*x)", x, y, loss="poisson", start=[5, 0]).stderr), peer.bse, 1e-5)
+    np.testing.assert_allclose(
+        values(sf.fit("exp(a + b*x)", x, y, loss="poisson", start=[5, 0]).stderr), peer.bse, 1e-5
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -115,7 +115,9 @@ def power(x: Lanes, y: Lanes) -> Lanes:
     product = y * high
     product_low = select(abs(product) < 1e3, muladd(y, low, fma(y, high, -product)), 0.0)
     size = select((high == 0.0) & (y == y), 1.0, exp_of_sum(product, product_low))
-    signed = select(floor(y) == y, select(floor(y * 0.5) == y * 0.5, size, -size), select(x == -math.inf, size, math.nan))
+    signed = select(
+        floor(y) == y, select(floor(y * 0.5) == y * 0.5, size, -size), select(x == -math.inf, size, math.nan)
+    )
     return select((y == 0.0) | (x == 1.0), 1.0, select(x < 0.0, signed, size))
 
 

@@ -18,21 +18,30 @@ from snugfit.kernels.state import HUBER, SOFT_L1
 BENDS = (1.345, 1.287, 2.385)
 _NORMAL_MEDIAN_SIZE = 0.6744897501960817
 # An empty bin counts as this much, which holds the model above zero there and moves nothing else.
-_TRACE_COUNT = 1e-9
-# Below this mean the deviance goes on as a parabola, so that a start may be negative somewhere.
-_LEAST_MEAN = 1e-13
+TRACE_COUNT = 1e-9
+# Below this mean the deviance goes on as a parabola. Below zero it is a wall at least WALL high, whose
+# slope leads to half a count, so that a start may be negative somewhere.
+_LEAST_MEAN, WALL = 1e-13, 1e12
 
 
 @inlined
-def count_terms(y: Lanes, mean: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The count minus its mean, the weight and the deviance of each bin."""
-    y = select(y < _TRACE_COUNT, _TRACE_COUNT, y)
+def count_terms(counts: Lanes, mean: Lanes, trace: float) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Each bin's Pearson residual, its residual and weight as a row, and its deviance.
+
+    An empty bin holds `trace` counts, which makes its deviance a logarithmic barrier.
+    """
+    y = select(counts < trace, trace, counts)
     held = select(mean < _LEAST_MEAN, _LEAST_MEAN, mean)
     inverse, miss = 1.0 / held, y - held
     # log(y/mean), in the direction that keeps its digits.
     log_ratio = log1p(abs(miss) / select(miss > 0.0, held, y))
     deviance = 2.0 * (y * select(miss > 0.0, log_ratio, -log_ratio) - miss)
-    return y - mean, sqrt(inverse), deviance + (held - mean) * (miss + y - mean) * inverse
+    pull = select(mean < 0.0, y + 0.5, y) - mean
+    deviance += select(mean < _LEAST_MEAN, (pull - miss) * (pull + miss) * inverse, 0.0)
+    # Near the barrier its own curvature, which is the greater, takes the place of Fisher's.
+    stiffer = select((mean < trace) & (mean >= 0.0) & (counts < trace), trace * inverse, 1.0)
+    weight = sqrt(inverse * stiffer)
+    return (counts - mean) * sqrt(inverse), pull * inverse / weight, weight, deviance
 
 
 @inlined

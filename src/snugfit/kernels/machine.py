@@ -10,7 +10,7 @@ import math
 
 from snugfit.kernels.compile import inlined, kernel
 from snugfit.kernels.factor import norm
-from snugfit.kernels.losses import robust_scale, robust_scatter
+from snugfit.kernels.losses import TRACE_COUNT, WALL, robust_scale, robust_scatter
 from snugfit.kernels.signatures import Cube, IntVectorIn, Matrix, Vector, VectorIn
 from snugfit.kernels.state import (
     BEST,
@@ -44,9 +44,12 @@ _POOR, _GOOD = 0.25, 0.75  # Shares of the predicted gain that shrink and grow t
 _FIRST_RADIUS = 0.1  # Of the start's own size. From far starts, larger ones reach fewer minima and none sooner.
 _MOST_CORRECTIONS = 4  # Each mends up to 16 orders of magnitude in a linear parameter.
 _MOST_RESTARTS = 2
+_MOST_BACKTRACKS, _BACKTRACK = 6, 0.3
+_FIRST_BARRIER, _BARRIER_FALL = 0.01, 0.1  # In counts for each empty bin, and from one stage to the next.
 _MOST_RESCALES = 100
 _SCALE_TOLERANCE = 1e-5  # A robust scale this near its fixed point moves no estimate by 1e-5 errors.
 _NEAR, _NEAR_A_CORNER = 0.01, 3.0  # Standard errors within which a fit that can go no further has arrived.
+_CRAWLED_NEAR = 1e-5  # The same for one that is still creeping when its evaluations run out.
 _SMALL_STEP = 1e-3  # The share of a parameter by which the last, unchecked step may change it.
 
 
@@ -71,7 +74,7 @@ def begin(
     memory.n_corrections = memory.n_restarts = memory.n_rescales = 0
     memory.scale_settled = method.loss <= POISSON or method.scale > 0.0
     out.cost = out.ssr = out.scatter = out.inflation = math.nan
-    out.scale = method.scale if method.scale > 0.0 else math.inf
+    out.scale = TRACE_COUNT if method.loss == POISSON else method.scale if method.scale > 0.0 else math.inf
     out.rank, out.n_evaluations = free.size, 0
 
 
@@ -113,6 +116,36 @@ def _corrects(method: Method, memory: Record, gain: float, cost: float, v: Matri
 
 
 @inlined
+def _retreats(memory: Record, out: Record, gain: float, cost: float, v: Matrix) -> bool:
+    """For counts: shorten a step that failed, or raise a barrier when the model first goes below zero.
+
+    Near the barrier only the step's own direction is of use, which damping would lose.
+    """
+    if cost > WALL and not memory.n_rescales:
+        out.scale, memory.n_rescales, memory.fresh, kept = _FIRST_BARRIER, 1, 1, 0.0
+    elif memory.fresh or gain > _POOR * memory.predicted or memory.n_corrections == _MOST_BACKTRACKS:
+        return False
+    elif memory.predicted <= memory.noise and gain > -4.0 * memory.noise:
+        return False
+    else:
+        kept, share = _BACKTRACK, _BACKTRACK**memory.n_corrections
+        memory.predicted *= kept * (2.0 - kept * share) / (2.0 - share)
+        memory.n_corrections += 1
+    for j in range(v.shape[1] - 1):
+        v[TRIAL, j] = v[BEST, j] + kept * (v[TRIAL, j] - v[BEST, j])
+    return True
+
+
+@inlined
+def _lowers_barrier(memory: Record, out: Record) -> bool:
+    """For counts: go on to the next stage of an interior-point path, once this one is near its end."""
+    if not out.scale > TRACE_COUNT or out.status == EXHAUSTED or (out.status == _RUNNING and memory.reach > out.scale):
+        return False
+    out.scale, memory.fresh, memory.reach = max(out.scale * _BARRIER_FALL, TRACE_COUNT), 1, math.inf
+    return True
+
+
+@inlined
 def _accept(q: int, memory: Record, cost: float, size: float, v: Matrix, f: Cube) -> None:
     """Make the trial the best point, and estimate the rounding errors there."""
     effect = math.sqrt(size)
@@ -128,18 +161,22 @@ def _accept(q: int, memory: Record, cost: float, size: float, v: Matrix, f: Cube
 
 
 @inlined
-def _rescale_region(n_linear: int, q: int, memory: Record, anew: bool, v: Matrix, f: Cube) -> None:
+def _rescale_region(method: Method, q: int, memory: Record, anew: bool, v: Matrix, f: Cube) -> None:
     """Scale each nonlinear parameter by the part of its effect that the linear ones cannot mimic."""
-    squares = 0.0
-    for j in range(n_linear, q):
+    squares = old_squares = 0.0
+    for j in range(method.n_linear, q):
         own = 0.0
-        for i in range(n_linear, j + 1):
+        for i in range(method.n_linear, j + 1):
             own += f[BEST, i, j] ** 2
-        # Keep the old scale, or a column that has gone flat invites a huge step.
-        v[SCALE, j] = max(math.sqrt(own) * v[NORM + BEST, j], 0.0 if anew else v[SCALE, j])
+        old_squares += (v[SCALE, j] * v[BEST, j]) ** 2
+        # Keep the old scale, or a column that has gone flat invites a huge step. The weights of counts,
+        # though, swing by many powers of ten near zero, and the region has to swing with them.
+        v[SCALE, j] = max(math.sqrt(own) * v[NORM + BEST, j], 0.0 if anew or method.loss == POISSON else v[SCALE, j])
         squares += (v[SCALE, j] * v[BEST, j]) ** 2
     if anew:
         memory.radius = _FIRST_RADIUS * math.sqrt(squares) if squares > 1e6 * memory.noise else v[NORM + BEST, q]
+    elif method.loss == POISSON and old_squares > 0.0:
+        memory.radius *= math.sqrt(squares / old_squares)
 
 
 @inlined
@@ -168,6 +205,8 @@ def _verdict(method: Method, memory: Record, out: Record, spent: bool, v: Matrix
     """Whether to stop, now that the next step is known. `spent` means that no step is left to try."""
     q = v.shape[1] - 1
     variance = v[NORM + BEST, q] ** 2 / max(out.n_points - q, 1)
+    if method.loss == POISSON:
+        variance = min(variance, 1.0)
     last = out.n_evaluations >= method.max_evaluations
     arrived = memory.reach <= max(method.tolerance**2 * variance, 0.25 * memory.rounding**2)
     if arrived or (method.n_linear == q and (last or memory.predicted <= 0.01 * out.cost)):
@@ -182,7 +221,9 @@ def _verdict(method: Method, memory: Record, out: Record, spent: bool, v: Matrix
     if spent or not memory.predicted > (memory.noise if memory.damping > 0.0 else -memory.noise):
         near = _NEAR_A_CORNER if method.kinked else _NEAR
         return CONVERGED if memory.reach <= max(near**2 * variance, 100.0 * memory.rounding**2) else STALLED
-    return EXHAUSTED if last else _RUNNING
+    if last:
+        return CONVERGED if memory.reach <= _CRAWLED_NEAR**2 * variance else EXHAUSTED
+    return _RUNNING
 
 
 @inlined
@@ -234,15 +275,17 @@ def advance(
     gain = out.cost - cost if usable else -math.inf
     if usable and _corrects(method, memory, gain, cost, v, f):
         return False
-    memory.n_corrections = 0
+    if method.loss == POISSON and _retreats(memory, out, gain, cost, v):
+        return False
+    shortened, memory.n_corrections = method.loss == POISSON and memory.n_corrections > 0, 0
 
     polishing = not memory.fresh and memory.predicted <= memory.noise
     accepted = memory.fresh or gain > (-4.0 * memory.noise if polishing else 1e-4 * memory.predicted)
-    if not (memory.fresh or polishing):
+    if not (memory.fresh or polishing or (shortened and gain > _POOR * memory.predicted)):
         _resize_region(memory, gain, out.cost)
     if accepted:
         _accept(q, memory, cost, size, v, f)
-        _rescale_region(method.n_linear, q, memory, memory.fresh and not memory.n_rescales, v, f)
+        _rescale_region(method, q, memory, not memory.radius > 0.0, v, f)
         out.cost, out.ssr = cost, ssr
     stepped = accepted and not (memory.fresh and memory.n_rescales)
     spent, old_reach = not accepted and (polishing or not memory.length > 0.0), memory.reach
@@ -255,10 +298,12 @@ def advance(
         if out.status != STALLED or polishing or spent or memory.n_restarts == _MOST_RESTARTS:
             break
         memory.n_restarts += 1
-        _rescale_region(method.n_linear, q, memory, True, v, f)
+        _rescale_region(method, q, memory, True, v, f)
 
     due = out.status == CONVERGED or (out.status == _RUNNING and stepped and not memory.scale_settled)
     if due and usable and method.loss > POISSON and method.scale == 0.0 and _rescales(q, memory, out, residuals, count):
+        out.status = _RUNNING
+    if method.loss == POISSON and _lowers_barrier(memory, out):
         out.status = _RUNNING
     if out.status == _RUNNING:
         for j in range(q):

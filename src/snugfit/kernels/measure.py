@@ -42,14 +42,13 @@ def _weigh(
     for i in range(0, count, WIDTH):
         y, model = load(s, tape.size + _Y + i), load(s, value + (i & mask))
         present = y == y
-        miss, weight, cost = y - model, spread(1.0), spread(0.0)
-        if weighted:
-            weight = 1.0 / load(s, tape.size + _SIGMA + i)
-        elif loss == POISSON:
-            miss, weight, cost = count_terms(y, model)
-        residual = select(present, miss * weight, 0.0)
-        squares = muladd(residual, residual, squares)
-        store(s, tape.size + _Y + i, miss * weight)
+        weight, cost = 1.0 / load(s, tape.size + _SIGMA + i) if weighted else spread(1.0), spread(0.0)
+        standard = residual = (y - model) * weight
+        if loss == POISSON:
+            standard, residual, weight, cost = count_terms(y, model, scale)
+        store(s, tape.size + _Y + i, standard)
+        standard, residual = select(present, standard, 0.0), select(present, residual, 0.0)
+        squares = muladd(standard, standard, squares)
         if loss > POISSON:
             share, cost, _ = robust_terms(loss, scale, residual)
             cost, weight, residual = cost * residual * residual, weight * sqrt(share), residual * sqrt(share)

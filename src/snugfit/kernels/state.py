@@ -34,7 +34,7 @@ OUTCOME = np.dtype(
         ("cost", "f8"),
         ("ssr", "f8"),
         ("scatter", "f8"),  # Over the degrees of freedom, the variance that the covariance is scaled by.
-        ("scale", "f8"),  # The noise level that a robust loss used.
+        ("scale", "f8"),  # A robust loss's noise level; for counts, what an empty bin is taken to hold.
         ("inflation", "f8"),  # The most that any error is enlarged by its ties to the other parameters.
         ("status", "i8"),
         ("n_points", "i8"),
