@@ -159,6 +159,7 @@ def test_dates_become_days_and_new_dates_follow(x):
         ({"x_sigma": -1.0}, "x_sigma is negative"),
         ({"x_range": (20, None)}, "runs from 1 to 8"),
         ({"x_range": ("2024-01-01", None)}, "not a date"),
+        ({"sigma": DAYS}, "sigma holds dates"),
         ({"by": ["a"]}, "by has 1"),
     ],
 )
@@ -291,6 +292,13 @@ def test_groups_are_numbered_as_they_appear(make):
     groups = points(data=data, by=["run", "day"]).groups
     assert (groups.labels, groups.codes.tolist()) == (("b, 1", "a, 1", "a, 2", "c, 1"), [0, 0, 1, 2, 0, 3, 2])
     assert (groups.by, groups.keys[1].tolist()) == (("run", "day"), [1, 1, 2, 1])
+
+
+def test_a_whole_sigma_is_a_position_only_where_it_can_be():
+    assert points(data={"t": X, "v": Y}, sigma=2).sigma.tolist() == [2] * 8
+    assert np.array_equal(points(data={"t": X, "v": Y, "e": X / 2}, sigma=3).sigma, X / 2)
+    with pytest.raises(InputError, match=r"write 1\.0"):
+        points("t", "v", {"t": X, "v": Y, "e": X}, sigma=1)
 
 
 def test_group_names_stay_as_written():

@@ -1,5 +1,6 @@
 """Text files give the clean file's numbers, or a message that names the cause."""
 
+import datetime
 import io
 import json
 from pathlib import Path
@@ -72,6 +73,8 @@ LAYOUTS = {
     "comments": ("# made today\n# t,v\n1,1.5\n#9,9\n2,-2.25\n3,3.5\n# pause\n4,4.75\n", "t", "v"),
     "comment under header": ("t,v\n# first, second\n" + BODY, "t", "v"),
     "units row": ("Time,Load\ns,N\n" + BODY, "Time (s)", "Load (N)"),
+    "sparse row under units": ("Time,Load\ns,N\n,Avg\n" + BODY, "Time (s)", "Load (N)"),
+    "wide brackets": ("t （s）,v\n" + BODY, "t (s)", "v"),
     "bracketed units": ("Time,Load\n[s],[widgets]\n" + BODY, "Time (s)", "Load (widgets)"),
     "slashed units": ("Time / s,distance/m\n" + BODY, "Time (s)", "distance (m)"),
     "ratio is no unit": ("m/z,I/I0\n" + BODY, "m/z", "I/I0"),
@@ -111,6 +114,7 @@ def test_encodings(encoding, either_reader):
         (["1.234", "2.345"], [1.234, 2.345]),
         (["1,234", "0,345"], [1.234, 0.345]),
         (["1,5", "2.5"], [1.5, 2.5]),
+        (["99", "99", "100"], [99, 99, 100]),
         (["1.5D+02", "2×10⁻³", "3 x 10^2"], [150, 0.002, 300]),
         (["$1,200.50", "-$3.00"], [1200.5, -3]),
         (["１２", "+.5"], [12, 0.5]),
@@ -123,6 +127,8 @@ def test_spellings_of_numbers(cells, values, either_reader):
 def test_a_doubtful_comma_needs_the_option(either_reader):
     with pytest.raises(InputError, match=r"line 2.*1234 or 1\.234.*--decimal"):
         column("1,234", "2,345")
+    with pytest.raises(InputError, match=r"line 4.*--decimal"):
+        column("1.301", "0.98", "1,234")
     assert column("1,234", "2,345", decimal="point").y.tolist() == [1234, 2345]
     assert column("1,234", "2,345", decimal="comma").y.tolist() == [1.234, 2.345]
     assert points('x,y\n1,987\n2,"1,234"\n').y.tolist() == [987, 1234]
@@ -164,7 +170,7 @@ def test_a_bad_cell_in_an_unused_column_is_harmless(either_reader):
     assert points(content, "t", "v").y.tolist() == Y
 
 
-def test_ditto_marks_do_not_swallow_rows():
+def test_ditto_marks_do_not_swallow_rows(either_reader):
     assert points('t,v,note\n1,1.5,warm\n2,-2.25,"\n3,3.5,"\n4,4.75,"\n', "t", "v").y.tolist() == Y
 
 
@@ -190,6 +196,17 @@ def test_a_gap_between_aligned_columns_stays_in_its_column():
 def test_commas_inside_unquoted_numbers_are_refused(either_reader):
     with pytest.raises(InputError, match="Line 3 has more cells"):
         points("t,v\n1,987\n2,1,234\n3,999\n")
+    assert points("t,v\n" + BODY.replace("1.5", "1.5,,slope,2"), "t", "v").y.tolist() == Y
+
+
+def test_a_shift_into_a_column_of_notes_is_refused():
+    with pytest.raises(InputError, match="Line 3 has more cells"):
+        points("t,v,note\n1,987,a\n2,1,234,b\n3,999,c\n", "t", "v")
+
+
+def test_day_numbers_are_pointed_out():
+    assert points("Date,v\n45300,1\n45301,2\n").findings[0].code == "dates_as_numbers"
+    assert points("Date,v\n20240131,1\n20240201,2\n").x[0].tolist() == [0, 1]
 
 
 def test_sentinels_stop_the_run_until_named():
@@ -327,6 +344,23 @@ def test_gaps_deep_in_a_large_file(tmp_path, change, n_dropped):
 def test_damage_deep_in_a_large_file_is_named(tmp_path, change):
     with pytest.raises(InputError, match="ine 20002"):
         gather(("x",), None, 1, 2, table=read_table(large_file(tmp_path, "{},{}".format, change=change)))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "start"),
+    [
+        ("%Y-%m-%d %H:%M:%S", "2024-01-01T00"),
+        ("%Y-%m-%dT%H:%M:%S.%fZ", "2024-01-01T00"),
+        ("%Y-%m-%dT%H:%M:%S+02:00", "2023-12-31T22"),
+        ("%d/%m/%Y %H:%M", "2024-01-01T00"),
+    ],
+)
+def test_dates_in_a_large_file(tmp_path, spelling, start):
+    def row(t, v):
+        return f"{datetime.datetime(2024, 1, 1) + datetime.timedelta(minutes=t):{spelling}},{v}"
+
+    expected = np.datetime64(start, "m") + np.arange(N_LARGE)
+    assert np.array_equal(read_table(large_file(tmp_path, row))["t"], expected)
 
 
 def test_thousands_deep_in_a_large_file(tmp_path):

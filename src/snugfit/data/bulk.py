@@ -1,7 +1,6 @@
 """Loading a large text file with Polars, by the plan found from its head."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,9 +32,9 @@ def load(content: Content, plan: Plan) -> Table:
     stop, n_footer, left_out = _find_footer(content, plan)
     first = plan.extent.body[0].number
     body = content.store if stop == content.size else content.read(0, stop)
-    frame = None
-    with suppress(pl.exceptions.PolarsError):
-        frame = _read_regular(body, plan)
+    frame = _read_regular(body, plan, parse_numbers=True)
+    if frame is None:
+        frame = _read_regular(body, plan, parse_numbers=False)
     if frame is None:
         frame = _read_irregular(_as_utf8(Content(content.name, body)).store, plan)
     n_lines = first - 1 + len(frame) + n_footer
@@ -73,45 +72,56 @@ def _find_footer(content: Content, plan: Plan) -> tuple[int, int, list[int]]:
     return content.size - len(b"\n".join(footer)), len(footer) - (not footer[-1]), left_out
 
 
-def _read_regular(body: Path | bytes, plan: Plan) -> pl.DataFrame | None:
-    """The rows in one pass, if all are as regular as the head; otherwise None or a Polars error."""
+def _read_regular(body: Path | bytes, plan: Plan, *, parse_numbers: bool) -> pl.DataFrame | None:
+    """The rows in one pass, or None unless all are as regular as the head."""
     assert plan.separator
     rows, columns = plan.extent.body, plan.text_columns()
     if plan.separator == SPACES and any(row.text != " ".join(row.text.split()) for row in rows):
         return None
-    has_comma = "," in (plan.spelling.decimal or plan.spelling.likely_decimal or "")
+    has_comma = (plan.spelling.decimal or plan.spelling.likely_decimal) == ","
     schema = {
-        str(index): pl.Float64 if _is_plain(cells, heading.label, has_comma) else pl.String
+        str(index): _type_of(cells, heading.label, has_comma) if parse_numbers else pl.String
         for index, (cells, heading) in enumerate(zip(columns, plan.headings, strict=True))
     }
     marks = {cell for index in plan.extent.core for cell in columns[index] if kind_of(cell) is Kind.MISSING}
-    frame = pl.read_csv(
-        body,
-        has_header=False,
-        separator=plan.separator,
-        skip_lines=rows[0].number - 1,
-        schema=schema,
-        missing_columns="insert",
-        null_values=sorted(marks) or None,
-        decimal_comma=has_comma,
-        glob=False,
-    )
-    if plan.separator == SPACES and any(series.has_nulls() for series in frame):
+    try:
+        frame = pl.read_csv(
+            body,
+            has_header=False,
+            separator=plan.separator,
+            skip_lines=rows[0].number - 1,
+            schema=schema,
+            missing_columns="insert",
+            null_values=sorted(marks) or None,
+            decimal_comma=has_comma,
+            glob=False,
+        )
+    except pl.exceptions.PolarsError:
         return None
-    is_commented = (
-        frame.dtypes[0] == pl.String and 0 in plan.extent.core and frame["0"].str.contains(COMMENT).any()
-    )
-    return None if is_commented else frame
+    return None if _hides_irregular_rows(frame, plan) else frame
 
 
-def _is_plain(cells: list[str], label: Label, has_comma: bool) -> bool:
-    """Whether Polars can be left to read the column as floats."""
+def _hides_irregular_rows(frame: pl.DataFrame, plan: Plan) -> bool:
+    """Whether Polars let through short rows between spaces, comments, or quotes that it misread."""
+    if plan.separator == SPACES and any(series.has_nulls() for series in frame):
+        return True
+    texts = [series for series in frame if series.dtype == pl.String]
+    if frame.dtypes[0] == pl.String and frame["0"].str.contains(rf"{COMMENT}|^\s+$").any():
+        return True
+    misquoted = rf'^ +"|\n.*\d ?{re.escape(plan.separator or "")}'
+    return any(series.str.contains(misquoted).any() for series in texts)
+
+
+def _type_of(cells: list[str], label: Label, has_comma: bool) -> type[pl.DataType]:
+    """The type as which Polars can be left to read a column that starts with these cells."""
     filled = [cell for cell in cells if kind_of(cell) > Kind.MISSING]
     if not filled or is_date_name(label) or not all(map(_PLAIN_NUMBER.fullmatch, filled)):
-        return False
-    # Beside decimal commas, Polars would take a later 1.234 for a fraction. Only commas rule that out.
+        return pl.String
     joined = "".join(filled)
-    return "," in joined and "." not in joined if has_comma else "," not in joined
+    if ("." if has_comma else ",") in joined:
+        return pl.String
+    # Beside decimal commas, a later 1.234 among whole numbers must fail, and not pass as a fraction.
+    return pl.Int64 if has_comma and "," not in joined else pl.Float64
 
 
 def _read_irregular(body: Path | bytes, plan: Plan) -> pl.DataFrame:

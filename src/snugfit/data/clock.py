@@ -1,4 +1,4 @@
-"""Times of day as x, where the date is in the next column or nowhere."""
+"""Time as x where one column does not tell it all: a clock without its date, or a date as a number."""
 
 import re
 from dataclasses import replace
@@ -7,13 +7,16 @@ import numpy as np
 
 from snugfit.data.column import Column
 from snugfit.data.convert import DAY
+from snugfit.data.parse import is_date_name
 from snugfit.data.table import Table
-from snugfit.errors import InputError
+from snugfit.errors import Finding, InputError
 
 _DATE_NAME = re.compile(r"date|datum|day|column \d+", re.IGNORECASE)
 _TIME_NAME = re.compile(r"time|(uhr)?zeit|heure|hora|column \d+", re.IGNORECASE)
 # A clock that falls by more than this from one row to the next, and otherwise rises, has passed midnight.
 _MIDNIGHT_FALL = np.timedelta64(12, "h")
+# Spreadsheets count days from the end of 1899; these are the years 1941 to 2091.
+_SERIAL_DAYS = (15_000, 70_000)
 
 
 def with_full_time(column: Column, table: Table) -> Column:
@@ -58,3 +61,16 @@ def check_midnight(column: Column) -> None:
                 f"{column.name!r} seems to pass midnight at {column.rows.name(falls + 1)}. Add a column Date "
                 "before a column Time, or count the hours on past 24:00:00."
             )
+
+
+def serial_dates(column: Column) -> list[Finding]:
+    """A finding if a column of dates holds a spreadsheet's day numbers."""
+    if not is_date_name(column.label) or column.values.dtype.kind != "f":
+        return []
+    if not _SERIAL_DAYS[0] < np.fmin.reduce(column.values) <= np.fmax.reduce(column.values) < _SERIAL_DAYS[1]:
+        return []
+    message = (
+        f"{column.name!r} looks like a spreadsheet's day numbers, and was fitted as they stand, with zero in "
+        "1899. To count days from the first point, format the column as dates and save it again."
+    )
+    return [Finding("dates_as_numbers", message)]

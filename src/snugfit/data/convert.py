@@ -59,7 +59,10 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
     if any(issubclass(kind, complex) for kind in kinds):
         return np.array(1j)
     if all(hasattr(kind, "__float__") and not issubclass(kind, str | np.datetime64) for kind in kinds):
-        converted = np.array(items, dtype=np.float64)
+        try:
+            converted = np.array(items, dtype=np.float64)
+        except (OverflowError, TypeError, ValueError) as error:
+            raise InputError(f"{name} holds something that is not a usable number: {error}.") from error
     elif all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
         converted = np.array([_in_utc(item) for item in items], dtype="M8[us]")
     elif all(issubclass(kind, datetime.timedelta) for kind in kinds):

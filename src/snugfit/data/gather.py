@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.data import sigmas
 from snugfit.data.cells import spelling_of
-from snugfit.data.clock import check_midnight, with_full_time
+from snugfit.data.clock import check_midnight, serial_dates, with_full_time
 from snugfit.data.column import Column
 from snugfit.data.convert import as_floats, library_of
 from snugfit.data.dataset import Dataset, Label, Rows, Source
@@ -128,7 +128,8 @@ class _Points:
     def numbers(self, column: Column | None, axis: Label) -> Floats:
         if column is None:
             return np.zeros(len(self.rows.numbers))
-        floats = as_floats(column.values if self.kept is None else column.values[self.kept], axis.origin)
+        values = column.values if self.kept is None else column.values[self.kept]
+        floats = on_axis(values, axis, column.name)
         if self.gaps[column] is not None and (bad := np.flatnonzero(np.isinf(floats))).size:
             raise InputError(f"{column.name} is infinite at {self.rows.name(bad)}; correct or remove that.")
         return floats
@@ -162,6 +163,12 @@ def _choose(
         sigmas.sigma_column(choice, "x_sigma", of, table)
         for choice, of in zip(choices, x_columns, strict=True)
     ]
+    for name, choice, meant in zip(("sigma", "x_sigma"), (sigma, x_sigma), named, strict=True):
+        if meant in (*x_columns, y_column) and str(choice).isdigit():
+            raise InputError(
+                f"{name} {choice} is taken as a column's position, but that column is being fitted. "
+                f"For an uncertainty of {choice}, write {choice}.0."
+            )
     return _Chosen(x_columns, y_column, y_sigma, covariance, x_sigmas, by_columns)
 
 
@@ -236,6 +243,7 @@ def _table_findings(table: Table, chosen: _Chosen) -> list[Finding]:
     findings = list(table.findings)
     if table.path:
         findings += [finding for column in chosen.measured for finding in check_sentinels(column)]
+    findings += [finding for column in chosen.x for finding in serial_dates(column)]
     if chosen.sigma is None and chosen.covariance is None:
         findings += sigmas.unused_uncertainty(table, chosen.y, "y", chosen.measured)
     for column, x_sigma in zip(chosen.x, chosen.x_sigmas, strict=True):
@@ -248,7 +256,7 @@ def _gaps(values: NDArray[Any]) -> Bools | None:
     """Where values are missing; None if one pass shows that all are finite."""
     if values.dtype.kind == "f" and math.isfinite(np.vdot(values, values)):
         return None
-    return np.isnan(values)
+    return np.asarray(np.isnan(values))
 
 
 def _complete_rows(gaps: dict[Column, Bools | None], rows: Rows, findings: list[Finding]) -> Ints | None:

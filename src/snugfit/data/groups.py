@@ -19,6 +19,7 @@ def keys_of(column: Column) -> "pl.Series":
     import polars as pl
 
     cells = column.cells
+    keys: pl.Series
     if library_of(cells) == "polars":
         keys = cells
     elif isinstance(cells, np.ndarray | list) or library_of(cells) == "pandas":

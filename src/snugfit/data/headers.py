@@ -43,6 +43,8 @@ def _block(above: Sequence[Row], extent: Extent, separator: str | None) -> list[
         if is_comment(row) and cells:
             cells = [re.sub(COMMENT + "+ *", "", cells[0]) or cells[0], *cells[1:]]
         header = replace(row, cells=[" ".join(cell.replace("\0", "").split()) for cell in cells])
+        if not block and not header.cell(0) and not is_wide(header, extent.core):
+            continue
         is_groups = len(block) == 1 and sum(map(bool, cells)) > 1
         is_setting = header.cell(0).endswith((":", "=")) and not header.cell(1).endswith(":")
         if len(block) == _MOST_HEADER_ROWS or is_setting or not (is_groups or is_wide(header, extent.core)):
@@ -74,15 +76,17 @@ def headings(block: Sequence[Row], width: int) -> list[Heading]:
     names = rows[at_names]
     counts = Counter(filter(None, names))
     upper = rows[at_names - 1] if at_names else [""] * width
-    groups = list(accumulate(upper, lambda left, own: own or left))
+    groups: list[str] = list(accumulate(upper, lambda left, own: own or left))
     result = []
     for index, (name, unit, group) in enumerate(zip(names, units, groups, strict=True)):
         joined = f"{group} {name}".strip()
-        aliases = {joined, unit, *(row[index] for row in rows)} - {""}
+        aliases = {joined, unit, *(row[index] for row in rows), label_of(upper[index]).name} - {""}
         name = (joined if counts[name] > 1 else name or upper[index]) or f"column {index + 1}"
         label = label_of(name)
-        if unit.strip("()[]-"):
-            label = Label(name, unit[1:-1] if unit[0] + unit[-1] in ("()", "[]") else unit)
+        unit = unit[1:-1] if unit[:1] + unit[-1:] in ("()", "[]") else unit
+        if unit not in ("", "-", label.unit):
+            aliases.add(label.name)
+            label = Label(name, unit)
         result.append(
             Heading(name, label, tuple(cell for cell in aliases if kind_of(cell) is not Kind.NUMBER))
         )
@@ -93,7 +97,7 @@ def _are_units(cells: Sequence[str], names: Sequence[str]) -> bool:
     """Whether a row gives units for the row above. A letter such as V or T alone could be a name."""
     filled = [cell for cell in cells if cell]
     units = [cell for cell in filled if is_unit(cell)]
-    is_proven = any(len(unit) > 1 or unit in "s%°" for unit in units)
+    is_proven = any(len(unit) > 1 or unit in "s%°$€£" for unit in units)
     is_covered = all(name for name, cell in zip(names, cells, strict=True) if cell)
     return (
         is_covered

@@ -84,8 +84,13 @@ class Grid:
         ]
         if len(marked) == sum(map(bool, patterns)) and all(re.fullmatch(r"#\w+", cell) for cell in marked):
             comments = [mark and not found for found, mark in zip(patterns, comments, strict=True)]
-        counts = Counter(found for found, mark in zip(patterns, comments, strict=True) if found and not mark)
-        self.core = core or max(counts, key=lambda p: counts[p] * _WEIGHTS[min(len(p), 3)], default=())
+        counts = Counter(
+            (found, tuple(max(kinds[i], Kind.NUMBER) for i in found))
+            for found, kinds, mark in zip(patterns, self.kinds, comments, strict=True)
+            if found and not mark
+        )
+        commonest = max(counts, key=lambda key: counts[key] * _WEIGHTS[min(len(key[0]), 3)], default=[()])
+        self.core = core or commonest[0]
         self._core = frozenset(self.core)
         self.n_values = [
             0 if mark else len(self._core.intersection(p)) for p, mark in zip(patterns, comments, strict=True)
@@ -160,7 +165,7 @@ class Grid:
             return False
         if any(self.roles[i - 1] in _GAPS for i in headers):
             return True
-        if is_short and not (stretch[0] and self.is_header(stretch[0] - 1)):
+        if is_short and stretch[0] and not self.is_header(stretch[0] - 1):
             return True
         # An instrument that fails writes the same word in every column; a header does not.
         has_names = any(
@@ -200,7 +205,7 @@ class Grid:
         return start + self._is_numeric_header(start)
 
     def _is_damaged_first_row(self, index: int) -> bool:
-        """Whether a labelled row between header and data is neither units nor a setting."""
+        """Whether a labelled row under a header is neither units nor a setting."""
         row = self.rows[index]
         words = [row.cell(i) for i in self.core if kind_of(row.cell(i)) is Kind.TEXT]
         if not index or not self.is_header(index - 1) or self.roles[index + 1] is not Role.DATA:

@@ -15,7 +15,7 @@ _COMMON_UNIT = re.compile(
     r"(?:\^?-?\d|[²³]|⁻[¹²³])?"
 )
 _OTHER_UNIT = re.compile(
-    r"\(.*\)|\[.*\]|-|#|(?:milli|micro|nano|kilo|centi)?"
+    r"\(.*\)|\[.*\]|[-#$€£]|(?:milli|micro|nano|kilo|centi)?"
     r"(?:sec(?:ond)?|minute|hour|hr|day|year|volt|amp(?:ere)?|met(?:er|re)|gram"
     r"|newton|watt|joule|kelvin|degree|radian|count|unit|lb|pixel)s?"
     r"|a\.?u\.?|arb\.?(?: units?)?|pp[mb]|db[mv]?|rpm|cps|psi|atm|torr|lux|od|rfu|ft|mmhg|deg ?[cf]"
@@ -27,6 +27,7 @@ _UNCERTAINTY = re.compile(
 )
 _UNCERTAINTY_PREFIXES = ("d", "δ", "u", "s", "e", "delta", "σ", "sig", "sigma", "err")
 _UNCERTAINTY_SUFFIXES = ("err", "error", "unc", "sd", "std", "sig", "sigma")
+_WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
 # Longer text is a sentence, and is not searched for a unit.
 _LONGEST_NAME = 200
 
@@ -35,6 +36,7 @@ def label_of(header: str) -> Label:
     """A header as name and unit: "Time (s)", "Time [s]", "Time / s" and "Time/s" give "Time" and "s"."""
     if len(header) > _LONGEST_NAME:
         return Label(header)
+    header = header.translate(_WIDE_BRACKETS)
     if found := _BRACKETED_UNIT.fullmatch(header):
         is_function = not found[2] and found[1].casefold() in (
             "log",

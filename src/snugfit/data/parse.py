@@ -91,11 +91,11 @@ def _read_alike(cells: list[str], kind: Kind, label: Label, spelling: Spelling) 
         if number.unit != unit:
             problem = f"is not in {unit} like the others" if unit else "is not a plain number"
             raise CellError(index, f"{problem}; {_CURE}")
-    mark = _doubtful_mark([n.digits for n in numbers] + [n.error for n in numbers if n.error], spelling)
-    values = np.array([_value(n.sign, n.digits, n.exponent, mark, i) for i, n in enumerate(numbers)])
+    marks = _doubtful_marks([n.digits for n in numbers] + [n.error for n in numbers if n.error], spelling)
+    values = np.array([_value(n.sign, n.digits, n.exponent, marks, i) for i, n in enumerate(numbers)])
     if not any(number.error for number in numbers):
         return Reading(values, None, unit or None)
-    sigma = np.array([_value("", n.error, n.error_exponent, mark, i) for i, n in enumerate(numbers)])
+    sigma = np.array([_value("", n.error, n.error_exponent, marks, i) for i, n in enumerate(numbers)])
     with np.errstate(all="ignore"):
         sigma *= np.where([number.is_error_relative for number in numbers], np.abs(values) / 100, 1)
     return Reading(values, sigma, unit or None)
@@ -107,23 +107,30 @@ def proven_marks(cells: Iterable[str]) -> Counter[str]:
     return Counter(mark for number in numbers if (mark := decimal_mark(number.digits)) in (".", ","))
 
 
-def _doubtful_mark(digits: list[str], spelling: Spelling) -> str | None:
-    """The decimal mark by which to read 1,234 and 1.234, or None if nothing settles it."""
+def _doubtful_marks(digits: list[str], spelling: Spelling) -> dict[str, str | None]:
+    """The decimal mark by which to read 1.234 and 1,234, for each mark; None if nothing settles it."""
     marks = set(map(decimal_mark, digits))
     proven = marks & {".", ","}
     if spelling.decimal or len(proven) == 2:
-        return spelling.decimal
-    if proven or spelling.likely_decimal:
-        return proven.pop() if proven else spelling.likely_decimal
+        return dict.fromkeys(".,", spelling.decimal)
+    if proven:
+        mark = proven.pop()
+        other = "," if mark == "." else "."
+        # Among fractions, one 1,234 may be a slip for 1.234, unless other cells surely group their digits.
+        is_grouped = any(other in text and decimal_mark(text) == mark for text in digits)
+        return {mark: mark, other: mark if is_grouped else None}
     # Whole numbers beside "1,234" in a file that needed quotes for it: a count with grouped thousands.
     is_grouped = spelling.is_comma_separated and "" in marks
-    return "." if is_grouped or not any("," in text for text in digits) else None
+    return {
+        ".": spelling.likely_decimal or ".",
+        ",": spelling.likely_decimal or ("." if is_grouped else None),
+    }
 
 
-def _value(sign: str, digits: str, exponent: int, doubtful_mark: str | None, index: int) -> float:
+def _value(sign: str, digits: str, exponent: int, doubtful: dict[str, str | None], index: int) -> float:
     mark: str | None = decimal_mark(digits) or "."
     if mark not in (".", ","):
-        mark = doubtful_mark
+        mark = doubtful[digits[-4]]
     if mark is None:
         raise CellError(
             index,

@@ -91,8 +91,12 @@ def make_plan(
         raise InputError(f"Line {widest.number} has {width:,} cells, far more than the rest; correct it.")
     sample = extent.body[:: len(extent.body) * len(extent.core) // _SAMPLED_CELLS + 1]
     marks = proven_marks(row.cell(index) for row in sample for index in extent.core)
-    likely = next(iter(marks)) if len(marks) == 1 else None
-    if not marks and separator == ";" and not any("." in row.cell(i) for row in sample for i in extent.core):
+    likely = next(iter(marks)) if len(marks) == 1 and marks.total() > 1 else None
+    if (
+        not marks["."]
+        and separator == ";"
+        and not any("." in row.cell(i) for row in sample for i in extent.core)
+    ):
         likely = ","
     # A spreadsheet's numbers are written here with a point, whatever its text cells use.
     spelling = replace(spelling, likely_decimal=separator and likely, is_comma_separated=separator == ",")
@@ -105,7 +109,12 @@ def _check_widths(extent: Extent, header: Sequence[Row], separator: str) -> None
     width = max(len(row.cells) for row in header) if header and separator == "," else usual
     fragment = re.compile(r"\d+(\.\d*)?([eE][-+]?\d+)?" if separator == "," else r"\d{3}([.,]\d*)?")
     for row in extent.body:
-        if any(kind_of(cell) > Kind.TEXT for cell in row.cells[width:]) and any(
+        if len(row.cells) <= width or kind_of(row.cell(width - 1)) <= Kind.TEXT:
+            continue
+        has_spilled = kind_of(row.cell(width)) > Kind.TEXT or (
+            width - 1 not in extent.core and len(row.cells) > usual
+        )
+        if has_spilled and any(
             left.lstrip("+-").isdigit() and fragment.fullmatch(right) for left, right in pairwise(row.cells)
         ):
             raise InputError(too_many_cells(row.number, width, separator))

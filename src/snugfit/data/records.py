@@ -57,7 +57,7 @@ def _all_are(items: Any, kind: type) -> bool:
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
     """The record with nested fields under names such as "reading.volts"."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         inner = _flat(value) if isinstance(value, dict) else None
         flat |= {key: value} if inner is None else {f"{key}.{name}": part for name, part in inner.items()}

@@ -31,6 +31,8 @@ def check_sentinels(column: Column) -> list[Finding]:
             continue
         low, high = others.min(), others.max()
         gap = max(low - extreme, extreme - high)
+        if gap < abs(extreme) / 2:
+            continue
         if not (extreme < 0 <= low or gap > (high - low) * (1 if extreme < 0 else _SPANS_AWAY)):
             continue
         mark = repr(float(extreme)).removesuffix(".0")

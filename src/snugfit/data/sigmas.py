@@ -18,19 +18,20 @@ from snugfit.errors import Finding, InputError
 
 # Rounding leaves a computed covariance asymmetric by far less than this, relative to its diagonal.
 _ASYMMETRY = 1e-7
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def named_column(choice: Any, table: Table | None) -> Column | None:
-    """The column that an uncertainty names. Text such as "0.5" that names none is a number."""
+    """The column that an uncertainty names, or None for a number such as 0.5 or "0.5".
+
+    A whole number is a position, unless the table has no column to spare.
+    """
     if table is None or not is_key(choice):
         return None
-    if isinstance(choice, str) and _is_decimal(choice) and not table.named(choice):
+    text = str(choice)
+    if _NUMBER.fullmatch(text) and not table.named(text) and not (text.isdigit() and len(table.filled) > 2):
         return None
     return table.column(choice)
-
-
-def _is_decimal(text: str) -> bool:
-    return not text.isdigit() and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) is not None
 
 
 def sigma_column(choice: Any, name: str, of: Column, table: Table | None) -> Column | None:
@@ -43,7 +44,7 @@ def sigma_column(choice: Any, name: str, of: Column, table: Table | None) -> Col
         )
     if column := named_column(choice, table):
         return column
-    if isinstance(choice, str) and _is_decimal(choice):
+    if isinstance(choice, str) and _NUMBER.fullmatch(choice):
         choice = float(choice)
     if (not isinstance(choice, str | Column) and not hasattr(choice, "__iter__")) or getattr(
         choice, "ndim", 1

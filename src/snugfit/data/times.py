@@ -68,7 +68,9 @@ def read_dates(cells: Sequence[str], order: str | None) -> NDArray[Any]:
                 f'(data=read_table(path, dates="{next(iter(readings))}") in Python)',
             )
     clock = [_time_of_day(parts, index) for index, parts in enumerate(found)]
-    return np.array([days[parts["date"]] for parts in found], "M8[us]") + np.array(clock, "m8[us]")
+    moments = np.array([days[parts["date"]] for parts in found], "M8[us]")
+    moments += np.array(clock, "m8[us]")
+    return moments
 
 
 def _plausible_orders(found: Sequence[re.Match[str]]) -> list[str]:

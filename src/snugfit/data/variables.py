@@ -106,7 +106,7 @@ def _columns_among(choices: Iterable[Any], table: Table) -> set[Column]:
 
 def _column_names(names: Sequence[str], table: Table, taken: set[Column]) -> list[str]:
     """The names that safely mean a column."""
-    meant = {name: found[0] for name in names if (found := table.named(name)) and found[0] not in taken}
+    meant = {name: named[0] for name in names if (named := table.named(name)) and named[0] not in taken}
     spelled = {name for name, column in meant.items() if name in (column.name, column.label.name)}
     claimed = {meant[name] for name in spelled}
     loose = [name for name, column in meant.items() if column not in claimed]
