@@ -9,10 +9,16 @@ from typing import TYPE_CHECKING, Any
 from snugfit.errors import Finding, FitWarning, InputError
 
 if TYPE_CHECKING:
+    from snugfit.api.compare import Comparison as Comparison
+    from snugfit.api.compare import compare as compare
     from snugfit.api.fit import fit as fit
     from snugfit.api.many import fit_many as fit_many
     from snugfit.api.many_result import Fits as Fits
     from snugfit.api.result import Fit as Fit
+    from snugfit.api.saving import load as load
+    from snugfit.api.solve import solve as solve
+    from snugfit.compat.curve_fit import curve_fit as curve_fit
+    from snugfit.compat.polyfit import polyfit as polyfit
     from snugfit.data.read import read_table as read_table
     from snugfit.data.table import Table as Table
     from snugfit.engine.solutions import Status as Status
@@ -27,6 +33,12 @@ _HOMES = {
     "fit": "api.fit",
     "fit_many": "api.many",
     "read_table": "data.read",
+    "compare": "api.compare",
+    "Comparison": "api.compare",
+    "solve": "api.solve",
+    "load": "api.saving",
+    "curve_fit": "compat.curve_fit",
+    "polyfit": "compat.polyfit",
 }
 __all__ = ["Finding", "FitWarning", "InputError"]
 __all__ += list(_HOMES)

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.api.models import resolve_model
 from snugfit.api.options import check_search, noise_options, parameter_options, refuse_unknown
-from snugfit.api.prepare import gather_for, resolve_model
+from snugfit.api.prepare import gather_for
 from snugfit.api.result import Fit
 from snugfit.data.dataset import Dataset
 from snugfit.data.gather import as_table
+from snugfit.data.table import Table
 from snugfit.engine.problem import Loss, Problem
 from snugfit.errors import FitWarning, InputError
 from snugfit.model.model import Model
@@ -56,8 +58,7 @@ def fit(
     """
     refuse_unknown(unknown, fit)
     table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates)
-    resolved = resolve_model(model, table, x)
-    points = gather_for(resolved, x, y, table, sigma=sigma, x_sigma=x_sigma, by=by, x_range=x_range)
+    resolved, points = model_and_points(model, x, y, table, start, sigma=sigma, x_sigma=x_sigma, by=by, x_range=x_range)
     result = fit_dataset(
         resolved,
         points,
@@ -72,6 +73,18 @@ def fit(
     for finding in urgent_findings(result):
         warnings.warn(finding.message, FitWarning, stacklevel=2)
     return result
+
+
+def model_and_points(
+    model: Any, x: Any, y: Any, table: Table | None, start: Any, **columns: Any
+) -> tuple[Model, Dataset]:
+    """The Model for a formula, a built-in or a Python function, and the points that it is fitted to."""
+    if callable(model):
+        from snugfit.api.functions import function_and_points
+
+        return function_and_points(model, x, y, table, start, **columns)
+    resolved = resolve_model(model, table, x)
+    return resolved, gather_for(resolved, x, y, table, **columns)
 
 
 def fit_dataset(

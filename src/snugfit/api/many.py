@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from snugfit.api.many_result import Fits
+from snugfit.api.models import resolve_model
 from snugfit.api.options import noise_options, parameter_options
-from snugfit.api.prepare import resolve_model
 from snugfit.engine.problem import QUICK_TOLERANCE, Problem
 from snugfit.engine.solve import solve
 

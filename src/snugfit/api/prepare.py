@@ -1,4 +1,4 @@
-"""From a model and data as the user gave them to a Model and a Dataset that match."""
+"""From data as the user gave them to the Dataset that a Model is fitted to."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -8,23 +8,11 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.data.dataset import Dataset, Label
-from snugfit.data.gather import gather, variables_of
+from snugfit.data.gather import gather
 from snugfit.data.table import Table
 from snugfit.errors import InputError
 from snugfit.expr.graph import in_order
-from snugfit.expr.parse import parse
-from snugfit.model.formula import formula_model
 from snugfit.model.model import Model
-
-
-def resolve_model(model: Any, table: Table | None, x: Any) -> Model:
-    """The Model for a formula, given where its variables may come from."""
-    if isinstance(model, Model):
-        return model
-    if not isinstance(model, str):
-        raise InputError(f"The model comes first: a formula such as 'm*x + c', not {type(model).__name__}.")
-    formula = parse(model)
-    return formula_model(model, variables_of(formula.names, table, x, quoted=formula.quoted))
 
 
 @lru_cache(maxsize=256)

@@ -1,12 +1,18 @@
-"""The result of one fit."""
+"""The result of one fit. What it offers beyond the textbook figures is imported when first asked for."""
 
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 from snugfit.arrays import Floats
 from snugfit.data.points import as_x
 from snugfit.errors import Finding
-from snugfit.uncertainty.findings import findings
 from snugfit.uncertainty.fitted import Fitted
+
+if TYPE_CHECKING:
+    from snugfit.show.explain import Explanation
+    from snugfit.uncertainty.bootstrap import Bootstrap
+    from snugfit.uncertainty.derive import Estimate
+    from snugfit.uncertainty.profile import Profile
 
 
 class Fit(Fitted):
@@ -15,6 +21,8 @@ class Fit(Fitted):
     @property
     def findings(self) -> list[Finding]:
         """What to know before trusting this fit, each with a `.code` and a `.message`."""
+        from snugfit.uncertainty.findings import findings
+
         return list(findings(self))
 
     def predict(self, x: Any) -> Floats:
@@ -24,3 +32,83 @@ class Fit(Fitted):
         """
         points, shape = as_x(self.data, x)
         return self.linearisation.values(points).reshape(shape)[()]
+
+    def interval(self, level: float = 0.95, method: str = "auto") -> dict[str, tuple[float, float]]:
+        """Each parameter's confidence interval, as (low, high); an open end is infinite.
+
+        "auto" allows for uneven or correlated noise and for a curved model. The other methods are
+        "covariance", "profile" and "bootstrap".
+        """
+        from snugfit.uncertainty.intervals import intervals
+
+        return intervals(self, level, method)
+
+    def band(
+        self, x: Any, level: float = 0.95, kind: str = "confidence", *, sigma: Any = None
+    ) -> tuple[Floats, Floats]:
+        """The low and high edge at each x of the band for the curve, or with kind="prediction" for a new point.
+
+        `sigma` is that of the new points, for a fit that had sigmas.
+        """
+        from snugfit.uncertainty.bands import band
+
+        return band(self, *as_x(self.data, x), level, kind, sigma)
+
+    def derive(self, expression: str) -> "Estimate":
+        """A formula of the parameters, or one of `derived` by name, with `.value`, `.stderr` and `.interval()`."""
+        from snugfit.uncertainty.derive import derive
+
+        return derive(self, expression)
+
+    @property
+    def derived(self) -> dict[str, "Estimate"]:
+        """A built-in model's own quantities, such as an area or a half-life."""
+        return {name: self.derive(name) for name in self.model.derived}
+
+    def invert(self, y: Any, *, sigma: Any = None, n_readings: int = 1, x_range: Any = None) -> "Estimate":
+        """The x at which the curve gives a measured y: an unknown read off a calibration curve.
+
+        y is the mean of `n_readings`, as noisy as the data unless `sigma` says otherwise; 0 makes it exact.
+        `x_range` chooses among several roots.
+        """
+        from snugfit.uncertainty.invert import invert
+
+        return invert(self, y, sigma, n_readings, x_range)
+
+    def profile(self, name: str) -> "Profile":
+        """How the least cost rises as one parameter is moved away from its best value."""
+        from snugfit.uncertainty.profile import profile
+
+        return profile(self, name)
+
+    def bootstrap(
+        self,
+        n: int = 2000,
+        *,
+        method: str = "pairs",
+        seed: int = 0,
+        threads: int | None = None,
+        block: int | None = None,
+    ) -> "Bootstrap":
+        """Refits to n resamples: "pairs", "residual", "wild", or "block" with blocks of `block` points."""
+        from snugfit.uncertainty.bootstrap import bootstrap
+
+        return bootstrap(self, n, method=method, seed=seed, threads=threads, block=block)
+
+    def explain(self) -> "Explanation":
+        """The calculation with these numbers, as text that a notebook typesets."""
+        from snugfit.show.explain import explain
+
+        return explain(self)
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write a report as one HTML file that needs no network."""
+        from snugfit.show.report import write_report
+
+        write_report(self, path)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit and its data as JSON, for `snugfit.load`."""
+        from snugfit.api.saving import save
+
+        save(self, path)

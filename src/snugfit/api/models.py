@@ -1,0 +1,20 @@
+"""From a model as the user gave it to a Model."""
+
+from typing import Any
+
+from snugfit.data.gather import variables_of
+from snugfit.data.table import Table
+from snugfit.errors import InputError
+from snugfit.expr.parse import parse
+from snugfit.model.formula import formula_model
+from snugfit.model.model import Model
+
+
+def resolve_model(model: Any, table: Table | None, x: Any) -> Model:
+    """The Model for a formula, given where its variables may come from."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str):
+        raise InputError(f"The model comes first: a formula such as 'm*x + c', not {type(model).__name__}.")
+    formula = parse(model)
+    return formula_model(model, variables_of(formula.names, table, x, quoted=formula.quoted))
