@@ -67,9 +67,7 @@ def test_sheets_are_chosen_by_name_or_position(tmp_path):
 def test_dates_and_durations_in_a_workbook(tmp_path):
     start = datetime.datetime(2024, 1, 2)
     spans = [datetime.timedelta(hours=hours) for hours in (0, 12, 36)]
-    table = read_table(
-        write_xlsx(tmp_path / "book.xlsx", Data=[["when", "span"], *([start + s, s] for s in spans)])
-    )
+    table = read_table(write_xlsx(tmp_path / "book.xlsx", Data=[["when", "span"], *([start + s, s] for s in spans)]))
     data = gather(("x",), None, None, None, table=table)
     assert (data.x[0].tolist(), data.y.tolist()) == ([0, 0.5, 1.5], [0, 43200, 129600])
 

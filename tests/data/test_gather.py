@@ -236,9 +236,7 @@ def test_several_variables_by_name():
     ],
 )
 def test_which_names_are_variables(names, columns, options, variables):
-    assert variables_of(names.split(), table_with(*columns), **{"x": None} | options) == tuple(
-        variables.split()
-    )
+    assert variables_of(names.split(), table_with(*columns), **{"x": None} | options) == tuple(variables.split())
 
 
 def test_a_formula_with_no_variable_lists_the_columns():

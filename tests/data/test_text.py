@@ -37,9 +37,7 @@ def either_reader(request, monkeypatch):
         monkeypatch.setattr(read, "SMALL_FILE", 0)
 
 
-@pytest.mark.parametrize(
-    "case", json.loads((FILES / "files.json").read_text("utf-8")), ids=lambda c: c["file"]
-)
+@pytest.mark.parametrize("case", json.loads((FILES / "files.json").read_text("utf-8")), ids=lambda c: c["file"])
 def test_instrument_files_give_their_known_line(case, either_reader):
     table = read_table(FILES / case["file"], missing=case.get("missing"))
     data = gather(("x",), None, case["x"], case["y"], table=table)
@@ -75,6 +73,7 @@ LAYOUTS = {
     "units row": ("Time,Load\ns,N\n" + BODY, "Time (s)", "Load (N)"),
     "sparse row under units": ("Time,Load\ns,N\n,Avg\n" + BODY, "Time (s)", "Load (N)"),
     "wide brackets": ("t （s）,v\n" + BODY, "t (s)", "v"),
+    "gap above units": ("Time,Load\n\nsecond,N\n" + BODY, "Time (second)", "Load (N)"),
     "bracketed units": ("Time,Load\n[s],[widgets]\n" + BODY, "Time (s)", "Load (widgets)"),
     "slashed units": ("Time / s,distance/m\n" + BODY, "Time (s)", "distance (m)"),
     "ratio is no unit": ("m/z,I/I0\n" + BODY, "m/z", "I/I0"),
@@ -163,6 +162,11 @@ def test_a_damaged_row_never_vanishes(row, line, either_reader):
     else:
         with pytest.raises(InputError, match=f"line {line}, '[tv]' holds"):
             points("\n".join(lines))
+
+
+def test_a_damaged_first_row_is_not_taken_for_a_header():
+    with pytest.raises(InputError, match=r"line 1.*'about 0'"):
+        points("about 0,-12\n" + BODY)
 
 
 def test_a_bad_cell_in_an_unused_column_is_harmless(either_reader):

@@ -96,7 +96,7 @@ def _read_regular(body: Path | bytes, plan: Plan, *, parse_numbers: bool) -> pl.
             decimal_comma=has_comma,
             glob=False,
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return None
     return None if _hides_irregular_rows(frame, plan) else frame
 

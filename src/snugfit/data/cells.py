@@ -119,9 +119,7 @@ def split_number(cell: str) -> Number | None:
     found = _NUMBER.fullmatch(cell)
     if not found or cell.count("(") != cell.count(")"):
         return None
-    sign, currency, late_sign, digits, power, error, error_power, percent, last, shared, unit = found.groups(
-        ""
-    )
+    sign, currency, late_sign, digits, power, error, error_power, percent, last, shared, unit = found.groups("")
     # Accountants put a negative number in brackets and others an estimate, so a lone one is not read.
     if (sign and late_sign) or (cell[0] == "(" and not error) or unit in ("e", "E"):
         return None

@@ -7,7 +7,6 @@ import numpy as np
 
 from snugfit.data.column import Column
 from snugfit.data.convert import DAY
-from snugfit.data.parse import is_date_name
 from snugfit.data.table import Table
 from snugfit.errors import Finding, InputError
 
@@ -29,9 +28,7 @@ def with_full_time(column: Column, table: Table) -> Column:
         return column
     place = table.filled.index(column) - (kind == "m")
     pair = table.filled[place : place + 2] if place >= 0 else []
-    if len(pair) < 2 or not (
-        _DATE_NAME.fullmatch(pair[0].label.name) and _TIME_NAME.fullmatch(pair[1].label.name)
-    ):
+    if len(pair) < 2 or not (_DATE_NAME.fullmatch(pair[0].label.name) and _TIME_NAME.fullmatch(pair[1].label.name)):
         return column
     try:
         days, clock = pair[0].values, pair[1].values
@@ -65,7 +62,7 @@ def check_midnight(column: Column) -> None:
 
 def serial_dates(column: Column) -> list[Finding]:
     """A finding if a column of dates holds a spreadsheet's day numbers."""
-    if not is_date_name(column.label) or column.values.dtype.kind != "f":
+    if not re.search(r"(?i)\bdat(e|um)|stamp", column.name) or column.values.dtype.kind != "f":
         return []
     if not _SERIAL_DAYS[0] < np.fmin.reduce(column.values) <= np.fmax.reduce(column.values) < _SERIAL_DAYS[1]:
         return []

@@ -69,9 +69,7 @@ class Column:
         if values.ndim != 1:
             if values.size != max(values.shape, default=0):
                 advice = ", or use fit_many for many curves" if values.ndim else ""
-                raise InputError(
-                    f"{self.name} has shape {values.shape}; give one value for each point{advice}."
-                )
+                raise InputError(f"{self.name} has shape {values.shape}; give one value for each point{advice}.")
             values = values.reshape(-1)
         if values.dtype.kind == "O":
             return read_text(values.tolist(), self.label, self.spelling)

@@ -35,9 +35,7 @@ def table_of(data: Any, spelling: Spelling, *, path: str | None = None) -> Table
 
 
 def _is_sequence(cells: Any) -> bool:
-    return (
-        hasattr(cells, "__len__") and not isinstance(cells, str | Mapping) and getattr(cells, "ndim", 1) > 0
-    )
+    return hasattr(cells, "__len__") and not isinstance(cells, str | Mapping) and getattr(cells, "ndim", 1) > 0
 
 
 def _named_arrays(data: Any) -> list[tuple[str, Any]]:
@@ -67,9 +65,7 @@ def _named_arrays(data: Any) -> list[tuple[str, Any]]:
             frame = frame.collect()
         if isinstance(frame, nw.DataFrame):
             return [(series.name, series.to_native()) for series in frame.iter_columns()]
-    raise InputError(
-        f"data is a {type(data).__name__}; give a path, a data frame or a mapping of names to arrays."
-    )
+    raise InputError(f"data is a {type(data).__name__}; give a path, a data frame or a mapping of names to arrays.")
 
 
 def _from_xarray(data: Any) -> list[tuple[str, Any]]:

@@ -67,9 +67,7 @@ def gather(
         return Dataset(x[None], y, *_plain_description(variables[0], response, len(y)))
     chosen = _choose(variables, response, x, y, table, sigma, x_sigma, by)
     keys = [keys_of(column) for column in chosen.by]
-    _check_alignment(
-        [*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys]
-    )
+    _check_alignment([*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys])
     n_rows = len(chosen.y.values)
     rows = table.rows if table is not None and len(table) == n_rows else Rows("index", range(n_rows))
     findings = [] if table is None else _table_findings(table, chosen)
@@ -83,9 +81,7 @@ def gather(
 
     n_points = len(points.rows.numbers)
     n_outside = (n_rows if complete is None else len(complete)) - n_points
-    path, n_skipped, sheet = (
-        (None, 0, None) if table is None else (table.path, table.lines_skipped, table.sheet)
-    )
+    path, n_skipped, sheet = (None, 0, None) if table is None else (table.path, table.lines_skipped, table.sheet)
     y_label = _label(chosen.y, kept)
     dataset = Dataset(
         x=_stack(list(map(points.numbers, chosen.x, x_labels))),
@@ -160,8 +156,7 @@ def _choose(
     y_sigma = sigmas.sigma_column(sigma, "sigma", y_column, table) if covariance is None else None
     choices = sigmas.x_sigma_choices(variables, x_sigma, len(y_column.values))
     x_sigmas = [
-        sigmas.sigma_column(choice, "x_sigma", of, table)
-        for choice, of in zip(choices, x_columns, strict=True)
+        sigmas.sigma_column(choice, "x_sigma", of, table) for choice, of in zip(choices, x_columns, strict=True)
     ]
     for name, choice, meant in zip(("sigma", "x_sigma"), (sigma, x_sigma), named, strict=True):
         if meant in (*x_columns, y_column) and str(choice).isdigit():
@@ -175,9 +170,7 @@ def _choose(
 def _with_sigmas(dataset: Dataset, chosen: _Chosen, points: _Points) -> Dataset:
     if chosen.covariance is not None:
         kept = points.kept
-        matrix = np.ascontiguousarray(
-            chosen.covariance if kept is None else chosen.covariance[np.ix_(kept, kept)]
-        )
+        matrix = np.ascontiguousarray(chosen.covariance if kept is None else chosen.covariance[np.ix_(kept, kept)])
         sigmas.check_covariance(matrix, points.rows)
         dataset = replace(dataset, sigma=matrix, sigma_label=Label("covariance matrix"))
     if chosen.sigma:

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 
 from snugfit.data.cells import Kind, kind_of
 from snugfit.data.dataset import Label
@@ -29,15 +28,13 @@ class Heading:
 def header_rows(extent: Extent, separator: str | None) -> list[Row]:
     """The rows that head the columns, top first. A comment serves only where no other row does."""
     above = extent.above
-    return _block([row for row in above if not is_comment(row)], extent, separator) or _block(
-        above, extent, separator
-    )
+    return _block([row for row in above if not is_comment(row)], extent, separator) or _block(above, extent, separator)
 
 
 def _block(above: Sequence[Row], extent: Extent, separator: str | None) -> list[Row]:
     block: list[Row] = []
     for row in reversed(above):
-        if is_blank(row) and not block:
+        if is_blank(row) and all(_are_surely_units(below.cells) for below in block):
             continue
         cells = _spaced_names(row, extent) if separator == SPACES else row.cells
         if is_comment(row) and cells:
@@ -76,9 +73,10 @@ def headings(block: Sequence[Row], width: int) -> list[Heading]:
     names = rows[at_names]
     counts = Counter(filter(None, names))
     upper = rows[at_names - 1] if at_names else [""] * width
-    groups: list[str] = list(accumulate(upper, lambda left, own: own or left))
+    group = ""
     result = []
-    for index, (name, unit, group) in enumerate(zip(names, units, groups, strict=True)):
+    for index, (name, unit) in enumerate(zip(names, units, strict=True)):
+        group = upper[index] or group
         joined = f"{group} {name}".strip()
         aliases = {joined, unit, *(row[index] for row in rows), label_of(upper[index]).name} - {""}
         name = (joined if counts[name] > 1 else name or upper[index]) or f"column {index + 1}"
@@ -87,20 +85,18 @@ def headings(block: Sequence[Row], width: int) -> list[Heading]:
         if unit not in ("", "-", label.unit):
             aliases.add(label.name)
             label = Label(name, unit)
-        result.append(
-            Heading(name, label, tuple(cell for cell in aliases if kind_of(cell) is not Kind.NUMBER))
-        )
+        result.append(Heading(name, label, tuple(cell for cell in aliases if kind_of(cell) is not Kind.NUMBER)))
     return result
 
 
 def _are_units(cells: Sequence[str], names: Sequence[str]) -> bool:
-    """Whether a row gives units for the row above. A letter such as V or T alone could be a name."""
-    filled = [cell for cell in cells if cell]
-    units = [cell for cell in filled if is_unit(cell)]
-    is_proven = any(len(unit) > 1 or unit in "s%°$€£" for unit in units)
+    """Whether a row gives units for the row above."""
     is_covered = all(name for name, cell in zip(names, cells, strict=True) if cell)
-    return (
-        is_covered
-        and bool(units)
-        and (len(units) == len(filled) or (is_proven and 2 * len(units) >= len(filled)))
-    )
+    filled = [cell for cell in cells if cell]
+    return is_covered and bool(filled) and (all(map(is_unit, filled)) or _are_surely_units(filled))
+
+
+def _are_surely_units(cells: Sequence[str]) -> bool:
+    """Whether half the cells are units, and not just letters such as V or T that could be names."""
+    units = [cell for cell in cells if is_unit(cell)]
+    return 2 * len(units) >= sum(map(bool, cells)) and any(len(unit) > 1 or unit in "s%°$€£" for unit in units)

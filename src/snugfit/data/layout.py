@@ -79,9 +79,7 @@ class Grid:
         self.kinds = _kinds(rows)
         patterns = [tuple(i for i, kind in enumerate(kinds) if kind > Kind.TEXT) for kinds in self.kinds]
         comments = [is_comment(row) for row in rows]
-        marked = [
-            row.cells[0] for row, found, mark in zip(rows, patterns, comments, strict=True) if found and mark
-        ]
+        marked = [row.cells[0] for row, found, mark in zip(rows, patterns, comments, strict=True) if found and mark]
         if len(marked) == sum(map(bool, patterns)) and all(re.fullmatch(r"#\w+", cell) for cell in marked):
             comments = [mark and not found for found, mark in zip(patterns, comments, strict=True)]
         counts = Counter(
@@ -169,8 +167,7 @@ class Grid:
             return True
         # An instrument that fails writes the same word in every column; a header does not.
         has_names = any(
-            self.roles[i] is Role.WORDS and len({self.rows[i].cell(place) for place in self.core}) > 1
-            for i in headers
+            self.roles[i] is Role.WORDS and len({self.rows[i].cell(place) for place in self.core}) > 1 for i in headers
         )
         return has_names and (is_short or len(between) > 1)
 
@@ -182,8 +179,8 @@ class Grid:
         if len(twins) > 1:
             first, second = (self.rows[stretch[0] - 1].number for stretch in twins[:2])
             raise InputError(
-                f"It holds {len(twins)} tables with the same header, at lines {first} and {second}. Keep one, "
-                "or join them under one header with a column that names the run, and fit with --by (by=)."
+                f"It holds {len(twins)} tables with one header, at lines {first} and {second}. Keep one, "
+                "or join them, with a column that names the run, and fit with --by (by=)."
             )
 
     def _first_row(self, solid: int) -> int:
@@ -205,10 +202,14 @@ class Grid:
         return start + self._is_numeric_header(start)
 
     def _is_damaged_first_row(self, index: int) -> bool:
-        """Whether a labelled row under a header is neither units nor a setting."""
+        """Whether a labelled row above the data is no header, units or setting."""
         row = self.rows[index]
         words = [row.cell(i) for i in self.core if kind_of(row.cell(i)) is Kind.TEXT]
-        if not index or not self.is_header(index - 1) or self.roles[index + 1] is not Role.DATA:
+        if self.roles[index + 1] is not Role.DATA:
+            return False
+        if not index:
+            return len(words) == 1 and kind_of(words[0].rpartition(" ")[2]) is Kind.NUMBER
+        if not self.is_header(index - 1):
             return False
         is_setting = words[0].endswith((":", "=")) or Role.LABELLED in self.roles[max(index - 3, 0) : index]
         return not is_setting and not all(map(is_unit, words)) and len(words) == 1

@@ -19,10 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _NOUNS = {Kind.NUMBER: "a number", Kind.DATE: "a date", Kind.DURATION: "a time"}
-_CURE = (
-    "correct it or, if it means no value, name it with --missing "
-    "(data=read_table(path, missing=...) in Python)"
-)
+_CURE = "correct it or, if it means no value, name it with --missing (data=read_table(path, missing=...) in Python)"
 _COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)")
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?)?$"
 # How many of a long column's cells are enough to tell how it is written.

@@ -42,9 +42,7 @@ class Plan:
         """The cells of the rows that the plan was made from."""
         return [Text(row.cell(index) for row in self.extent.body) for index in range(len(self.headings))]
 
-    def table(
-        self, cells: Sequence[Any], numbers: Any, n_lines: int, path: str, sheet: str | None = None
-    ) -> Table:
+    def table(self, cells: Sequence[Any], numbers: Any, n_lines: int, path: str, sheet: str | None = None) -> Table:
         """The table of these columns of cells, whose rows have these numbers among `n_lines`."""
         rows = Rows(self.noun, numbers)
         columns = [
@@ -73,9 +71,7 @@ def _is_empty(cells: Any) -> bool:
     return not any(cells) if isinstance(cells, Text) else cells.null_count() == len(cells)
 
 
-def make_plan(
-    rows: Sequence[Row], separator: str | None, spelling: Spelling, *, is_whole: bool = True
-) -> Plan | None:
+def make_plan(rows: Sequence[Row], separator: str | None, spelling: Spelling, *, is_whole: bool = True) -> Plan | None:
     """The plan for these rows, which are the whole file or its head. None if they hold no values."""
     if max((len(row.cells) for row in rows), default=0) > MOST_COLUMNS:
         raise InputError(f"It has more than {MOST_COLUMNS:,} columns, which is the limit.")
@@ -92,11 +88,7 @@ def make_plan(
     sample = extent.body[:: len(extent.body) * len(extent.core) // _SAMPLED_CELLS + 1]
     marks = proven_marks(row.cell(index) for row in sample for index in extent.core)
     likely = next(iter(marks)) if len(marks) == 1 and marks.total() > 1 else None
-    if (
-        not marks["."]
-        and separator == ";"
-        and not any("." in row.cell(i) for row in sample for i in extent.core)
-    ):
+    if not marks["."] and separator == ";" and not any("." in row.cell(i) for row in sample for i in extent.core):
         likely = ","
     # A spreadsheet's numbers are written here with a point, whatever its text cells use.
     spelling = replace(spelling, likely_decimal=separator and likely, is_comma_separated=separator == ",")
@@ -111,9 +103,7 @@ def _check_widths(extent: Extent, header: Sequence[Row], separator: str) -> None
     for row in extent.body:
         if len(row.cells) <= width or kind_of(row.cell(width - 1)) <= Kind.TEXT:
             continue
-        has_spilled = kind_of(row.cell(width)) > Kind.TEXT or (
-            width - 1 not in extent.core and len(row.cells) > usual
-        )
+        has_spilled = kind_of(row.cell(width)) > Kind.TEXT or (width - 1 not in extent.core and len(row.cells) > usual)
         if has_spilled and any(
             left.lstrip("+-").isdigit() and fragment.fullmatch(right) for left, right in pairwise(row.cells)
         ):

@@ -25,8 +25,7 @@ def as_x(dataset: Dataset, x: Any) -> tuple[Floats, tuple[int, ...]]:
     parts: list[Any]
     if isinstance(x, Mapping):
         parts = [
-            x.get(name, x.get(label.name, x.get(str(label))))
-            for name, label in zip(variables, labels, strict=True)
+            x.get(name, x.get(label.name, x.get(str(label)))) for name, label in zip(variables, labels, strict=True)
         ]
     elif is_frame(x):
         table = x if isinstance(x, Table) else table_of(x, Spelling())

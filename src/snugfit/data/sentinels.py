@@ -8,9 +8,7 @@ from snugfit.data.column import Column
 from snugfit.errors import Finding, InputError
 
 # Runs of nines, the ends of 16-bit integers, and the overload and fill values of instruments and NetCDF.
-_SENTINEL = re.compile(
-    r"-?99+(\.9+|\.25)?|-9\.99+|-?3276[78]|-?(9\.91?e\+37|9\.969\d*e\+36|1e\+(20|30|3[678]))"
-)
+_SENTINEL = re.compile(r"-?99+(\.9+|\.25)?|-9\.99+|-?3276[78]|-?(9\.91?e\+37|9\.969\d*e\+36|1e\+(20|30|3[678]))")
 # A positive run of nines is often a real reading, so it must lie this many spans from the other values.
 _SPANS_AWAY = 3
 

@@ -49,17 +49,13 @@ def read_workbook(content: Content, sheet: str | int | None, spelling: Spelling)
 def _check_size(raw: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(raw)) as archive:
         if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED:
-            raise InputError(
-                f"It unpacks to more than the limit of {_MOST_UNPACKED >> 30} GB; save it as CSV."
-            )
+            raise InputError(f"It unpacks to more than the limit of {_MOST_UNPACKED >> 30} GB; save it as CSV.")
         for name in archive.namelist():
             if not name.startswith("xl/worksheets/sheet"):
                 continue
             with archive.open(name) as member:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', member.read(4096))
-            n_columns = (
-                sum((letter - 64) * 26**i for i, letter in enumerate(corner[1][::-1])) if corner else 0
-            )
+            n_columns = sum((letter - 64) * 26**i for i, letter in enumerate(corner[1][::-1])) if corner else 0
             if corner and n_columns * int(corner[2]) > _MOST_CELLS:
                 raise InputError(
                     f"A sheet reaches to cell {(corner[1] + corner[2]).decode()}, past the limit of "
@@ -67,9 +63,7 @@ def _check_size(raw: bytes) -> None:
                 )
 
 
-def _plans(
-    workbook: CalamineWorkbook, sheet: str | int | None, spelling: Spelling
-) -> Iterator[tuple[str, Plan, int]]:
+def _plans(workbook: CalamineWorkbook, sheet: str | int | None, spelling: Spelling) -> Iterator[tuple[str, Plan, int]]:
     """The sheets that hold a table; those with a single column of values, often notes, only if alone."""
     names = [
         about.name
@@ -91,11 +85,7 @@ def _plans(
 
 
 def _chosen(names: list[str], sheet: str | int) -> str:
-    found = [
-        name
-        for name in names
-        if isinstance(sheet, str) and name.strip().casefold() == sheet.strip().casefold()
-    ]
+    found = [name for name in names if isinstance(sheet, str) and name.strip().casefold() == sheet.strip().casefold()]
     found += [name for place, name in enumerate(names, 1) if str(place) == str(sheet)]
     if not found:
         raise InputError(

@@ -39,16 +39,12 @@ def sigma_column(choice: Any, name: str, of: Column, table: Table | None) -> Col
     if choice is None:
         if of.reading.sigma is None:
             return None
-        return Column(
-            f"the ± of {of.name}", replace(of.label, name=f"± {of.label.name}"), of.reading.sigma, of.rows
-        )
+        return Column(f"the ± of {of.name}", replace(of.label, name=f"± {of.label.name}"), of.reading.sigma, of.rows)
     if column := named_column(choice, table):
         return column
     if isinstance(choice, str) and _NUMBER.fullmatch(choice):
         choice = float(choice)
-    if (not isinstance(choice, str | Column) and not hasattr(choice, "__iter__")) or getattr(
-        choice, "ndim", 1
-    ) == 0:
+    if (not isinstance(choice, str | Column) and not hasattr(choice, "__iter__")) or getattr(choice, "ndim", 1) == 0:
         value = as_array(choice, name)
         if value.dtype.kind not in "fm" or np.isnan(value):
             raise InputError(f"{name} is {choice!r}; give a number, one for each point, or a column.")

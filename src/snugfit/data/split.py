@@ -42,9 +42,7 @@ def find_separator(lines: Sequence[str]) -> str:
     """The separator that leaves most rows with several values."""
     filled = [line for line in lines if line.strip()]
     sample = filled[:: len(filled) // _SAMPLED_LINES + 1]
-    values = {
-        mark: [_values(_cells(line, mark)) for line in sample] for mark in ("\t", ";", "|", SPACES, ",")
-    }
+    values = {mark: [_values(_cells(line, mark)) for line in sample] for mark in ("\t", ";", "|", SPACES, ",")}
     n_several = {mark: sum(len(found) > 1 for found, _ in rows) for mark, rows in values.items()}
     n_mixed = {mark: sum(bool(found) and n > 1 for found, n in rows) for mark, rows in values.items()}
     best = max(n_several.values())
@@ -53,9 +51,7 @@ def find_separator(lines: Sequence[str]) -> str:
         if n_several[mark] and 2 * n_mixed[mark] > best:
             return mark
     if not best:
-        return max(
-            ",;\t| ", key=lambda mark: (n_mixed[mark], sum(n > 1 for _, n in values[mark] if mark != SPACES))
-        )
+        return max(",;\t| ", key=lambda mark: (n_mixed[mark], sum(n > 1 for _, n in values[mark] if mark != SPACES)))
 
     def digits_less_words(mark: str) -> int:
         rows = [(found, n) for found, n in values[mark] if len(found) > 1]

@@ -121,11 +121,8 @@ class Table:
             )
         if isinstance(key, str) and not (key.strip().isdecimal() and len(key) < 10):
             raise InputError(
-                f"There is no column {key!r}.{suggestion(key, self.columns)} "
-                f"The columns are:\n{self.overview()}"
+                f"There is no column {key!r}.{suggestion(key, self.columns)} The columns are:\n{self.overview()}"
             )
         if not 1 <= int(key) <= len(self._columns):
-            raise InputError(
-                f"There is no column {key}; positions count from 1. The columns are:\n{self.overview()}"
-            )
+            raise InputError(f"There is no column {key}; positions count from 1. The columns are:\n{self.overview()}")
         return self._columns[int(key) - 1]
