@@ -1,0 +1,39 @@
+"""Write the simulated example files again: `python examples/make.py`."""
+
+from pathlib import Path
+
+import numpy as np
+
+rng = np.random.default_rng(2008)
+
+
+def write(name, header, formats, *columns):
+    lines = [header, *(formats % row for row in zip(*columns, strict=True))]
+    (Path(__file__).parent / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def peak(x, height, centre, sigma):
+    return height * np.exp(-((x - centre) ** 2) / (2 * sigma**2))
+
+
+time = np.linspace(0, 12, 25)
+voltage = 5 * np.exp(-time / 3.2) + 0.4
+error = 0.03 + 0.015 * voltage
+measured = rng.normal(time, 0.02), rng.normal(voltage, error)
+write("decay.csv", "time (s),voltage (V),err_time,err_voltage", "%.2f,%.3f,0.02,%.3f", *measured, error)
+
+wavelength = np.arange(500, 600.5, 0.5)
+signal = peak(wavelength, 820, 532, 3.5) + peak(wavelength, 460, 548, 6) + 0.6 * wavelength - 220
+write("spectrum.csv", "wavelength (nm),intensity", "%.1f,%.1f", wavelength, rng.normal(signal, 12))
+
+dose = np.repeat([0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000], 3)
+response = 4 + 92 / (1 + (12 / dose) ** 1.2)
+write("dose_response.csv", "dose (nM),response (%)", "%g,%.1f", dose, rng.normal(response, 2.5))
+
+time = np.arange(0.25, 20, 0.5)
+write("counts.csv", "time (us),counts", "%.2f,%d", time, rng.poisson(120 * np.exp(-time / 2.2) + 0.8))
+
+time = np.tile(np.arange(0, 33, 3), 3)
+run, amplitude = np.repeat(["run1", "run2", "run3"], 11), np.repeat([60, 45, 30], 11)
+temperature = rng.normal(amplitude * np.exp(-time / 11) + 21, 0.4)
+write("runs.csv", "run,time (min),temperature (C)", "%s,%d,%.1f", run, time, temperature)

@@ -1,0 +1,6 @@
+"""`python -m snugfit` is the command."""
+
+from snugfit.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""The options that commands share, and their text turned into the library's arguments."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from snugfit.errors import InputError
+
+
+def _option(name: str, metavar: str, text: str) -> Any:
+    return Option(name, metavar=metavar, help=text, show_default=False)
+
+
+File = Annotated[str, Argument(metavar="FILE", help="A text, Excel, ODS, Parquet or JSON table; - for standard input.")]
+X = Annotated[str | None, _option("--x", "COL", "The column of x: a name, or a position from 1.")]
+Y = Annotated[str | None, _option("--y", "COL", "The column of y.")]
+Ys = Annotated[list[str] | None, _option("--y", "COL", "The column of y. Repeat it to fit each of several.")]
+Sigma = Annotated[str | None, _option("--sigma", "COL", "The standard deviation of y: a column or a number.")]
+XSigma = Annotated[str | None, _option("--x-sigma", "COL", "The standard deviation of x: a column or a number.")]
+SigmaKind = Annotated[
+    str, _option("--sigma-kind", "KIND", "absolute trusts the sigmas, relative rescales them, auto only enlarges them.")
+]
+XRange = Annotated[str | None, _option("--x-range", "LOW:HIGH", "Fit only this range of x; an end may be empty.")]
+Sheet = Annotated[str | None, _option("--sheet", "SHEET", "A workbook's sheet: a name, or a position from 1.")]
+Missing = Annotated[list[str] | None, _option("--missing", "VALUE", "A mark for no value, such as -9999. Repeatable.")]
+Dates = Annotated[str | None, _option("--dates", "ORDER", "day-first, month-first, year-first, h:mm or m:ss.")]
+Decimal = Annotated[str | None, _option("--decimal", "MARK", "point or comma, for a file that could mean either.")]
+Start = Annotated[list[str] | None, _option("--start", "a=1", "A starting value; none is needed. Repeatable.")]
+Bound = Annotated[list[str] | None, _option("--bound", "a=0:10", "Limits; an end may be empty. Repeatable.")]
+Fix = Annotated[list[str] | None, _option("--fix", "c=0", "Hold a parameter at a value. Repeatable.")]
+Loss = Annotated[
+    str, _option("--loss", "LOSS", "squares (the default), poisson for counts; huber, soft_l1 or cauchy for outliers.")
+]
+Search = Annotated[
+    bool | None, Option("--search/--no-search", help="Force or forbid the search for a start.", show_default=False)
+]
+Seed = Annotated[int, _option("--seed", "N", "The seed of the search and the bootstrap (0).")]
+Level = Annotated[float, _option("--level", "P", "The confidence level of intervals and bands (0.95).")]
+Json = Annotated[bool, Option("--json", help="Print strict JSON and nothing else.")]
+Plot = Annotated[str | None, _option("--plot", "FILE", "Write a plot: .png, .svg or .pdf.")]
+Out = Annotated[str | None, _option("--out", "FILE", "Write a table of results: .csv, .tsv or .parquet.")]
+
+
+def values_of(given: list[str] | None, option: str) -> dict[str, float] | None:
+    """The values by name from `--start` or `--fix`, given as "a=1" or "a=1,b=2"."""
+    return {name: number_of(text, f"{option} {name}") for name, text in _assignments(given, option, "a=1")} or None
+
+
+def bounds_of(given: list[str] | None) -> dict[str, tuple[float | None, float | None]] | None:
+    """The limits by name from `--bound`, given as "a=0:10" or "a=0:"."""
+    bounds = {}
+    for name, text in _assignments(given, "--bound", "a=0:10"):
+        low, high = (number_of(end, f"--bound {name}") if end else None for end in _ends(text, f"--bound {name}"))
+        bounds[name] = (low, high)
+    return bounds or None
+
+
+def range_of(text: str | None) -> tuple[str | None, str | None] | None:
+    """The ends of `--x-range`, left as text since they may be dates."""
+    if text is None:
+        return None
+    low, high = _ends(text, "--x-range")
+    return low or None, high or None
+
+
+def names_of(given: list[str] | None) -> list[str]:
+    """The names from an option that may be repeated or hold several, with commas."""
+    return [name.strip() for text in given or () for name in text.split(",") if name.strip()]
+
+
+def number_of(text: str, option: str) -> float:
+    """The number that an option gives."""
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        raise InputError(f"{option} is {text!r}; give a number, such as 2.5 or 1e-3.") from None
+
+
+def _assignments(given: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
+    pairs: dict[str, str] = {}
+    for text in given or ():
+        for part in text.split(",") if text.count("=") > 1 else [text]:
+            name, _, value = (word.strip() for word in part.rpartition("="))
+            if not name:
+                raise InputError(f"{option} is {text!r}; give a parameter's name first, as in {option} {example}.")
+            if name in pairs:
+                raise InputError(f"{option} gives {name} twice; keep one.")
+            pairs[name] = value
+    return list(pairs.items())
+
+
+def _ends(text: str, option: str) -> tuple[str, str]:
+    """Two ends parted by a colon, or by ".." where they hold colons themselves."""
+    ends = text.split(".." if ".." in text else ":")
+    if len(ends) != 2:
+        raise InputError(f"{option} is {text!r}; give LOW:HIGH, or LOW..HIGH for times of day. An end may be empty.")
+    return ends[0].strip(), ends[1].strip()
