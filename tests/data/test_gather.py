@@ -294,7 +294,9 @@ def test_groups_are_numbered_as_they_appear(make):
 
 def test_a_whole_sigma_is_a_position_only_where_it_can_be():
     assert points(data={"t": X, "v": Y}, sigma=2).sigma.tolist() == [2] * 8
-    assert np.array_equal(points(data={"t": X, "v": Y, "e": X / 2}, sigma=3).sigma, X / 2)
+    assert np.array_equal(points(data={"t": X, "v": Y, "e": X / 2}, sigma="3").sigma, X / 2)
+    assert np.array_equal(points(1, 2, data={"t": X, "v": Y, "e": X / 2}, sigma=3).sigma, X / 2)
+    assert np.array_equal(points("t", "v", data={"t": X, "v": Y, "e": X / 2}, sigma=3).sigma, np.full(len(X), 3))
     with pytest.raises(InputError, match=r"write 1\.0"):
         points("t", "v", {"t": X, "v": Y, "e": X}, sigma=1)
 

@@ -16,6 +16,8 @@ from snugfit.data.table import Table
 from snugfit.engine.problem import Loss, Problem
 from snugfit.errors import FitWarning, InputError
 from snugfit.model.model import Model
+from snugfit.model.shared import SharedModel
+from snugfit.search.shared import best_shared_fit
 from snugfit.search.strategy import best_fit
 from snugfit.uncertainty.findings import urgent_findings
 from snugfit.uncertainty.scaling import SigmaKind
@@ -42,12 +44,13 @@ def fit(
     sheet: str | int | None = None,
     missing: Any = None,
     dates: str | None = None,
+    decimal: str | None = None,
     **unknown: Any,
 ) -> Fit:
     """The best fit of a formula, a built-in model or a Python function to x and y.
 
     With `data` (a path, a data frame or a mapping), x, y, `sigma`, `x_sigma` and `by` may name its columns;
-    `sheet`, `missing` and `dates` say how to read it. `sigma` and `x_sigma` are standard deviations.
+    `sheet`, `missing`, `dates` and `decimal` say how to read it. `sigma` and `x_sigma` are standard deviations.
     `start`, `bounds` and `fixed` are by parameter name, and none is needed. Bad input raises InputError.
     A fit that is not sound, or that dropped rows, also emits FitWarning.
 
@@ -57,8 +60,12 @@ def fit(
     (1.96, 0.057)
     """
     refuse_unknown(unknown, fit)
-    table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates)
+    table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
     resolved, points = model_and_points(model, x, y, table, start, sigma=sigma, x_sigma=x_sigma, by=by, x_range=x_range)
+    if by is not None or len(shared):
+        from snugfit.api.groups import over_groups
+
+        resolved, points, start, bounds, fixed = over_groups(resolved, points, shared, start, bounds, fixed)
     result = fit_dataset(
         resolved,
         points,
@@ -122,7 +129,9 @@ def fit_dataset(
         loss=chosen,
         scale=1.0 if kind is SigmaKind.ABSOLUTE and chosen.is_robust else None,
     )
-    found = best_fit(problem, is_started=is_started, search=search, seed=seed)
+    found = (best_shared_fit if isinstance(model, SharedModel) else best_fit)(
+        problem, is_started=is_started, search=search, seed=seed
+    )
     return Fit(data, found.problem, found.solutions, kind, found.notes, found.searched, seed)
 
 

@@ -90,7 +90,7 @@ def parameter_options(model: Model, start: Any, bounds: Any, fixed: Any, shape: 
     """Starts, bounds and fixed values. For a batch of fits of this shape, a value may be one for each fit."""
     values = np.empty((math.prod(shape), len(model.params)))
     values.fill(np.nan)
-    started = _assign(model, _by_name(model, start, "start"), "start", shape, values)
+    started = _assign(model, by_name(model, start, "start"), "start", shape, values)
     held: frozenset[int] = frozenset()
     if fixed is not None:
         if not isinstance(fixed, Mapping):
@@ -112,7 +112,7 @@ def parameter_options(model: Model, start: Any, bounds: Any, fixed: Any, shape: 
     return Parameters(values, lower, upper, held, len(started | held) == len(model.params))
 
 
-def _by_name(model: Model, given: Any, option: str) -> Mapping[str, Any]:
+def by_name(model: Model, given: Any, option: str) -> Mapping[str, Any]:
     """An option as a mapping, which a sequence in the order of the parameters also gives."""
     if given is None or type(given) is dict or isinstance(given, Mapping):
         return given or {}

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -143,6 +144,9 @@ def _choose(
 ) -> _Chosen:
     if table is not None and y is None and response != "y":
         y = response
+    if not isinstance(y, Integral):
+        # A whole number is a position only for someone who gives y by position too.
+        sigma, x_sigma = (float(given) if isinstance(given, Integral) else given for given in (sigma, x_sigma))
     by_columns = _by_columns(by, table)
     named = [sigmas.named_column(choice, table) for choice in (sigma, x_sigma)]
     x_columns, y_column = choose_columns(variables, x, y, table, [*by_columns, *filter(None, named)])

@@ -5,19 +5,38 @@ quantity whose gradient there is d has the standard error |d| for unit noise, an
 the weighted data move by e. This stays accurate where the covariance matrix of the parameters does not.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from snugfit.arrays import Floats
+from snugfit.engine.blocks import as_groups, base_problem, blocks_at
 from snugfit.engine.evaluator import evaluator_for, whiten
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import directions
-from snugfit.engine.solutions import Solutions, Working
+from snugfit.engine.solutions import Solutions
 from snugfit.kernels.losses import robust_shares
 from snugfit.kernels.measure import KEPT_RESIDUAL, KEPT_WEIGHT, KEPT_X
 from snugfit.kernels.state import NOT_FINITE
+from snugfit.model.shared import SharedModel
+
+
+def point_rows(problem: Problem, params: Floats, scale: float) -> Floats:
+    """What `measure` keeps of each point of one curve, at these parameters."""
+    model, x, plan = problem.model, problem.x[0], plan_for(problem)
+    n_rows = KEPT_X + (0 if problem.x_sigma is None else len(x))
+    if not isinstance(model, SharedModel):
+        evaluate = evaluator_for(problem, plan, n_rows)
+        evaluate(params, scale, np.empty((plan.free.size + 1,) * 2))
+        return evaluate.kept[:, : x.shape[1]]
+    kept = np.repeat(x[-1:], n_rows, axis=0)
+    for group, points in model.by_group(x):
+        one = replace(base_problem(problem, points), fixed=frozenset(range(len(model.base.params))))
+        rows = point_rows(one, params[model.places[group]], scale)
+        kept[: len(rows), points] = rows
+    return kept
 
 
 class Linearisation:
@@ -27,7 +46,8 @@ class Linearisation:
         self.problem, self.solutions = problem, solutions
         self.began = bool(solutions.outcomes["status"][0] < NOT_FINITE)
         self.rank = int(solutions.outcomes["rank"][0]) if self.began else 0
-        self.working = solutions.working or Working(problem.model, solutions.params[0], np.eye(solutions.free.size))
+        solved = solutions.working
+        self._model, self._params = (solved.model, solved.params) if solved else (problem.model, solutions.params[0])
 
     @cached_property
     def _vectors(self) -> Floats:
@@ -43,8 +63,9 @@ class Linearisation:
         return vectors
 
     def _in_params(self, vectors: Floats) -> Floats:
+        working = self.solutions.working
         rows = np.zeros((len(self.problem.model.params), vectors.shape[1]))
-        rows[self.solutions.free] = self.working.conversion @ vectors
+        rows[self.solutions.free] = vectors if working is None else working.conversion @ vectors
         return rows
 
     @cached_property
@@ -60,12 +81,12 @@ class Linearisation:
 
     def values(self, x: Floats) -> Floats:
         """The fitted model at x, (n_variables, n)."""
-        values: Floats = self.working.model.values(self.working.params[None], x)[0]
+        values: Floats = self._model.values(self._params[None], x)[0]
         return values
 
     def slopes(self, x: Floats) -> Floats:
         """The fitted model's derivative by each variable, (n_variables, n)."""
-        return self.working.model.columns(self.working.params, x, slopes=True)[-len(x) :]
+        return self._model.columns(self._params, x, slopes=True)[-len(x) :]
 
     def gradients(self, x: Floats) -> Floats:
         """The gradient of the model's value at each x, (rank, n)."""
@@ -74,7 +95,7 @@ class Linearisation:
         out = np.empty((self.rank, x.shape[1]))
         # In pieces that stay in the cache, so that no whole Jacobian is formed.
         for at in range(0, x.shape[1], 8192):
-            columns = self.working.model.columns(self.working.params, x[:, at : at + 8192])
+            columns = self._model.columns(self._params, x[:, at : at + 8192])
             out[:, at : at + 8192] = vectors[moving].T @ columns[1 + self.solutions.free[moving]]
         return out
 
@@ -92,10 +113,7 @@ class Linearisation:
             return whiten(problem.cov_root, misses[None])[0], 1.0, x
         if problem.loss == "squares" and problem.x_sigma is None:
             return (misses, 1.0, x) if problem.sigma is None else (misses / problem.sigma[0], 1 / problem.sigma[0], x)
-        plan = plan_for(problem)
-        evaluate = evaluator_for(problem, plan, KEPT_X + (0 if problem.x_sigma is None else len(x)))
-        evaluate(self.solutions.params[0], self.solutions.outcomes["scale"][0], np.empty((plan.free.size + 1,) * 2))
-        kept = evaluate.kept[:, : len(misses)]
+        kept = point_rows(problem, self.solutions.params[0], self.solutions.outcomes["scale"][0])
         return kept[KEPT_RESIDUAL], kept[KEPT_WEIGHT], x if problem.x_sigma is None else kept[KEPT_X:]
 
     @property
@@ -139,3 +157,41 @@ class Linearisation:
         if not isinstance(self._rows[1], float):
             basis *= self._rows[1]
         return basis
+
+
+class SharedLinearisation(Linearisation):
+    """For a SharedModel: each group's directions, then those of the shared parameters, which the others follow."""
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        groups, solutions = as_groups(self.problem), self.solutions
+        places, n_own, n_common = groups.model.places, len(groups.own), len(groups.common)
+        scale = float(solutions.outcomes["scale"][0]) if self.problem.loss.is_robust else None
+        blocks = blocks_at(groups, solutions.params[0, places], solutions.errors[0, places], scale)
+        vectors = np.zeros((len(groups.model.params), len(places) * n_own + n_common))
+        if blocks is None:
+            return vectors[solutions.free]
+        common, rank = places[0, groups.common], self.rank - int(blocks.rank.sum())
+        shared = directions(blocks.factor[None], np.isnan(solutions.errors[:, common]), rank).vectors[0]
+        own_columns, last = np.arange(len(places) * n_own).reshape(len(places), 1, n_own), len(places) * n_own
+        vectors[places[:, groups.own, None], own_columns] = blocks.vectors
+        vectors[common, last:], vectors[places[:, groups.own], last:] = shared, blocks.following @ shared
+        is_flat = np.append(np.arange(n_own) >= blocks.rank[:, None], np.arange(n_common) >= rank)
+        return vectors[np.ix_(solutions.free, np.argsort(is_flat, kind="stable"))]
+
+    def gradients(self, x: Floats) -> Floats:
+        model, params = self.problem.model, self.solutions.params[0]
+        assert isinstance(model, SharedModel)
+        out = np.zeros((self.rank, x.shape[1]))
+        for group, points in model.by_group(x):
+            own = model.places[group]
+            rows = self.root[own]
+            moving, used = rows.any(axis=1), np.flatnonzero(rows.any(axis=0))
+            jacobian = model.base.columns(params[own], x[:-1, points])[1:]
+            out[np.ix_(used, points)] = rows[np.ix_(moving, used)].T @ jacobian[moving]
+        return out
+
+
+def linearise(problem: Problem, solutions: Solutions) -> Linearisation:
+    """The Linearisation that suits the model."""
+    return (SharedLinearisation if isinstance(problem.model, SharedModel) else Linearisation)(problem, solutions)

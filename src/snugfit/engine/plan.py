@@ -44,11 +44,14 @@ def _plan(
     linear = _linear(model, fixed)
     # Where weights depend on the parameters, no parameter can be solved for in one step.
     projected = linear if loss is Loss.SQUARES and x_is_exact else ()
-    free = [*projected, *(j for j in range(len(model.params)) if j not in fixed and j not in projected)]
+    placed = fixed.union(projected)
+    free = [*projected, *(j for j in range(len(model.params)) if j not in placed)]
     method = Method(
         loss=list(Loss).index(loss),
         n_linear=len(projected),
+        n_eliminated=0,
         max_evaluations=int(max_evaluations or 1000 + 100 * len(free)),
+        least_points=max(len(free), 1),
         kinked=model.kinked,
         tolerance=float(max(tolerance, _ROBUST_TOLERANCE if loss.is_robust else 0.0)),
         rank_tolerance=model.rank_tolerance,

@@ -13,6 +13,7 @@ from snugfit.engine.plan import check_shapes, plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.kernels.state import OUTCOME
+from snugfit.model.shared import SharedModel
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,6 +26,10 @@ _CHUNK_WORK = 600_000
 def solve_chunk(problem: Problem) -> Solutions:
     """Solve a Problem in one go, on this thread."""
     check_shapes(problem)
+    if isinstance(problem.model, SharedModel):
+        from snugfit.engine.shared import solve_shared
+
+        return solve_shared(problem, solve)
     plan = plan_for(problem)
     if plan.is_linear and plan.free.size and problem.max_evaluations is None:
         return solve_linear(problem, plan)

@@ -123,9 +123,12 @@ def _retreats(memory: Record, out: Record, gain: float, cost: float, v: Matrix) 
     """
     if cost > WALL and not memory.n_rescales:
         out.scale, memory.n_rescales, memory.fresh, kept = _FIRST_BARRIER, 1, 1, 0.0
-    elif memory.fresh or gain > _POOR * memory.predicted or memory.n_corrections == _MOST_BACKTRACKS:
-        return False
-    elif memory.predicted <= memory.noise and gain > -4.0 * memory.noise:
+    elif (
+        memory.fresh
+        or gain > _POOR * memory.predicted
+        or memory.n_corrections == _MOST_BACKTRACKS
+        or (memory.predicted <= memory.noise and gain > -4.0 * memory.noise)
+    ):
         return False
     else:
         kept, share = _BACKTRACK, _BACKTRACK**memory.n_corrections
@@ -188,9 +191,9 @@ def _resize_region(memory: Record, gain: float, cost: float) -> None:
 
 
 @inlined
-def _rescales(q: int, memory: Record, out: Record, residuals: Vector, count: int) -> bool:
+def _rescales(n_free: int, memory: Record, out: Record, residuals: Vector, count: int) -> bool:
     """Take a robust loss's scale from the residuals; True if it moved, so that the cost must be found again."""
-    scale = max(robust_scale(q, count, residuals), 100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300)
+    scale = max(robust_scale(n_free, count, residuals), 100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300)
     memory.n_rescales += 1
     memory.scale_settled = abs(scale - out.scale) < _SCALE_TOLERANCE * scale or memory.n_rescales > _MOST_RESCALES
     if not memory.scale_settled:
@@ -269,8 +272,8 @@ def advance(
     out.n_evaluations += 1
     out.n_points = n_used
     usable = _normalise(q, v, f) and cost < math.inf
-    if memory.fresh and not (usable and n_used >= max(q, 1)):
-        out.status = TOO_FEW_POINTS if n_used < max(q, 1) else NOT_FINITE
+    if memory.fresh and not (usable and n_used >= method.least_points):
+        out.status = TOO_FEW_POINTS if n_used < method.least_points else NOT_FINITE
         return True
     gain = out.cost - cost if usable else -math.inf
     if usable and _corrects(method, memory, gain, cost, v, f):
@@ -301,7 +304,13 @@ def advance(
         _rescale_region(method, q, memory, True, v, f)
 
     due = out.status == CONVERGED or (out.status == _RUNNING and stepped and not memory.scale_settled)
-    if due and usable and method.loss > POISSON and method.scale == 0.0 and _rescales(q, memory, out, residuals, count):
+    if (
+        due
+        and usable
+        and method.loss > POISSON
+        and method.scale == 0.0
+        and _rescales(q + method.n_eliminated, memory, out, residuals, count)
+    ):
         out.status = _RUNNING
     if method.loss == POISSON and _lowers_barrier(memory, out):
         out.status = _RUNNING
@@ -309,7 +318,11 @@ def advance(
         for j in range(q):
             v[TRIAL, j] = v[BEST if memory.fresh else PROPOSAL, j]
         return False
-    out.scatter = robust_scatter(method.loss, out.scale, q, count, residuals) if method.loss > POISSON else out.ssr
+    out.scatter = (
+        robust_scatter(method.loss, out.scale, q + method.n_eliminated, count, residuals)
+        if method.loss > POISSON
+        else out.ssr
+    )
     _find_errors(method.rank_tolerance, q, out, v, f)
     return True
 

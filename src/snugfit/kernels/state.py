@@ -22,7 +22,9 @@ class Method(NamedTuple):
 
     loss: int
     n_linear: int  # This many free parameters, the first, are linear.
+    n_eliminated: int  # Further parameters, which the evaluator fits for itself.
     max_evaluations: int
+    least_points: int  # With fewer, a fit is not attempted.
     kinked: bool  # The cost may have a corner at its minimum.
     tolerance: float  # The distance to the minimum, in standard errors, at which to stop.
     rank_tolerance: float  # Unit columns that are dependent to within this are taken as dependent.

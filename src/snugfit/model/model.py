@@ -70,10 +70,14 @@ class Model:
         free = [name for index, name in enumerate(self.params) if index not in fixed]
         return tuple(map(self.params.index, linear_names(self.expression, free)))
 
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.params)}
+
     def index(self, name: str, option: str) -> int:
         """Where a parameter stands, or an InputError about the option that named it."""
-        if name in self.params:
-            return self.params.index(name)
+        if name in self._indices:
+            return self._indices[name]
         what = "a variable" if name in self.variables else "not in the model"
         raise InputError(
             f"{option} names {name!r}, which is {what}; the parameters are {listing(self.params, most=20)}."

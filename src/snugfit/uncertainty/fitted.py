@@ -9,7 +9,7 @@ import numpy as np
 from snugfit.arrays import Floats
 from snugfit.data.dataset import Dataset
 from snugfit.engine.evaluator import whiten
-from snugfit.engine.linearisation import Linearisation
+from snugfit.engine.linearisation import Linearisation, linearise
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import STATUSES, Solutions, Status
@@ -90,7 +90,7 @@ class Fitted:
     @cached_property
     def linearisation(self) -> Linearisation:
         """The fit as a linear problem near its answer."""
-        return Linearisation(self.problem, self.solutions)
+        return linearise(self.problem, self.solutions)
 
     @property
     def corr(self) -> Floats:

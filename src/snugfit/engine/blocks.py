@@ -1,0 +1,99 @@
+"""The block structure of a fit with shared parameters: each group's own parameters, eliminated.
+
+With a group's own columns first, its factor is [[A, B, z], [0, C, w]]. Where its own parameters are at their
+best, they follow a change d in the shared ones by -inv(A) B d, and the rows [C, w] of all groups together
+are the factor of a small problem in the shared parameters alone. All costs time linear in the groups.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.arrays import Bools, Floats, Ints
+from snugfit.engine.drive import run
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Problem
+from snugfit.engine.rank import directions
+from snugfit.model.shared import SharedModel
+
+
+class Groups(NamedTuple):
+    """One fit of a SharedModel as a batch of its base model, with a curve for each group.
+
+    `own` and `common` are the base's parameters of each kind, less those fixed in every group.
+    `is_fixed` is (n_groups, n_base_params).
+    """
+
+    model: SharedModel
+    batch: Problem
+    own: Ints
+    common: Ints
+    is_fixed: Bools
+
+
+class Blocks(NamedTuple):
+    """`vectors` and `rank` are each group's directions in its own parameters, as in `rank.Directions`.
+
+    These move by `following @ d` when the shared ones move by d. `factor` is the shared parameters'.
+    """
+
+    vectors: Floats
+    rank: Ints
+    following: Floats
+    factor: Floats
+
+
+def base_problem(problem: Problem, points: Ints) -> Problem:
+    """These points of one fit of a SharedModel, under its base model and without bounds."""
+    assert isinstance(problem.model, SharedModel)
+    return replace(
+        problem,
+        model=problem.model.base,
+        x=problem.x[:, :-1].take(points, axis=2),
+        y=problem.y.take(points, axis=1),
+        sigma=None if problem.sigma is None else problem.sigma.take(points, axis=1),
+        x_sigma=None if problem.x_sigma is None else problem.x_sigma[:, :-1].take(points, axis=2),
+        lower=None,
+        upper=None,
+    )
+
+
+def as_groups(problem: Problem) -> Groups:
+    """The groups of a Problem of one fit."""
+    model = problem.model
+    assert isinstance(model, SharedModel)
+    codes = problem.x[0, -1].astype(np.int64)
+    order = np.argsort(codes, kind="stable")
+    is_fixed = np.isin(model.places, list(problem.fixed))
+    batch = replace(
+        base_problem(problem, order),
+        edges=np.searchsorted(codes[order], np.arange(len(model.labels) + 1)),
+        start=problem.start[0, model.places],
+        fixed=frozenset(np.flatnonzero(is_fixed.all(axis=0)).tolist()),
+    )
+    moving = np.flatnonzero(~is_fixed.all(axis=0))
+    is_common = np.isin(moving, model.common)
+    return Groups(model, batch, moving[~is_common], moving[is_common], is_fixed)
+
+
+def blocks_at(groups: Groups, params: Floats, errors: Floats, scale: float | None) -> Blocks | None:
+    """The blocks at each group's parameters, or None if any is not finite. A NaN error marks one on a bound."""
+    held = (np.isnan(errors) | groups.is_fixed)[:, groups.own]
+    batch = replace(groups.batch, start=params, scale=scale, max_evaluations=1)
+    plan, n_own = plan_for(batch), len(groups.own)
+    method = plan.method._replace(n_linear=0, least_points=0)
+    results = run(batch, plan._replace(method=method, free=np.concatenate([groups.own, groups.common])))
+    if not np.isfinite(results.outcomes["cost"]).all():
+        return None
+    factors = results.factors
+    found = directions(factors[:, : n_own + 1, : n_own + 1], held, np.full(len(held), method.rank_tolerance))
+    measured = np.where(np.arange(n_own) < found.rank[:, None, None], found.vectors, 0.0)
+    basis = factors[:, :, :n_own] @ measured
+    explained = basis.transpose(0, 2, 1) @ factors[:, :, n_own:]
+    rest = factors[:, :, n_own:] - basis @ explained
+    # What is left of a shared column that the own ones can mimic is rounding, which must not pass for a signal.
+    sizes = [np.abs(part).max(axis=(0, 1)) for part in (rest, factors[:, :, n_own:])]
+    rest[:, :, :-1] *= (sizes[0] > method.rank_tolerance * sizes[1])[:-1]
+    factor = np.asarray(np.linalg.qr(rest.reshape(-1, rest.shape[2]), mode="r"), dtype=np.float64)
+    return Blocks(found.vectors, found.rank, -measured @ explained[:, :, :-1], factor)

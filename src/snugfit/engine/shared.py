@@ -1,0 +1,143 @@
+"""Fits with shared parameters: the solver moves those, and each trial is a batch that refits every group."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.arrays import Bools, Floats, Ints
+from snugfit.engine.blocks import Blocks, Groups, as_groups, blocks_at
+from snugfit.engine.drive import Results, drive
+from snugfit.engine.evaluator import Totals
+from snugfit.engine.linearisation import point_rows
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Problem
+from snugfit.engine.rank import directions, lengths_of
+from snugfit.engine.solutions import Solutions, joined
+from snugfit.kernels import state
+from snugfit.kernels.opcodes import WIDTH
+
+Solver = Callable[[Problem], Solutions]
+
+
+class _Trial(NamedTuple):
+    """Every group at its best for one choice of the shared parameters."""
+
+    fits: Solutions
+    blocks: Blocks
+    scale: float | None
+
+
+def solve_shared(problem: Problem, solve: Solver) -> Solutions:
+    """Solve each fit of a SharedModel; `solve` is the engine's own, for the batches of groups."""
+    return joined([_SharedFit(problem.take(slice(fit, fit + 1)), solve).solve() for fit in range(problem.n_fits)])
+
+
+def alike_groups(problem: Problem, groups: Groups) -> Iterator[tuple[Ints, Problem]]:
+    """The groups in batches that agree in their bounds and in what is fixed, with the shared parameters fixed."""
+    lower, upper = (bound[groups.model.places] for bound in problem.bounds)
+    settings = np.concatenate([groups.is_fixed, lower, upper], axis=1)
+    left = np.arange(len(settings))
+    while left.size:
+        first, same = left[0], (settings[left] == settings[left[0]]).all(axis=1)
+        fixed = frozenset([*np.flatnonzero(groups.is_fixed[first]).tolist(), *groups.model.common])
+        batch = groups.batch if same.sum() == len(settings) else groups.batch.take(left[same])
+        yield left[same], replace(batch, fixed=fixed, lower=lower[first], upper=upper[first], max_evaluations=None)
+        left = left[~same]
+
+
+def _dragged(blocks: Blocks, flat: Floats, errors: Floats) -> Bools:
+    """The own parameters that move, by more than rounding, along a flat direction of the shared ones."""
+    per_error = blocks.following / np.where(errors > 0, errors, np.inf)[:, :, None]
+    gross = (np.abs(per_error) @ np.abs(flat)).max(axis=(0, 1), initial=0.0)
+    dragged: Bools = (np.abs(per_error @ flat) > 1e-6 * gross).any(axis=2)
+    return dragged
+
+
+class _SharedFit:
+    """One fit. It is its own evaluator, and remembers the best trial to start the next one from."""
+
+    def __init__(self, problem: Problem, solve: Solver) -> None:
+        self.problem, self.solve_batch, self.groups = problem, solve, as_groups(problem)
+        self.batches = list(alike_groups(problem, self.groups))
+        self.best: _Trial | None = None
+        self.residuals = np.empty(problem.y.shape[1] + WIDTH) if problem.loss.is_robust else None
+        self.size = float(np.nansum((problem.y / (1.0 if problem.sigma is None else problem.sigma)) ** 2))
+
+    def solve(self) -> Solutions:
+        groups, plan = self.groups, plan_for(self.groups.batch)
+        # The groups' own fits keep a model of counts positive, so only a robust loss concerns this level.
+        loss = plan.method.loss if self.problem.loss.is_robust else state.SQUARES
+        n_own = int((~groups.is_fixed[:, groups.own]).sum())
+        method = plan.method._replace(loss=loss, n_linear=0, n_eliminated=n_own, least_points=0)
+        plan = plan._replace(method=method, free=groups.common)
+        lower, upper = (bound[groups.model.places[0]] for bound in self.problem.bounds)
+        results = Results.starting_at(groups.batch.start[:1], plan)
+        drive(plan, (lower, upper), self.evaluate, results, 0, self.residuals)
+        common = results.solutions(plan)
+        last = self.trial(common.params[0], common.outcomes["scale"][0])
+        if last is None:
+            common.outcomes["status"] = state.NOT_FINITE
+            start = self.problem.start
+            return Solutions(start.copy(), np.full(start.shape, np.nan), common.outcomes, plan_for(self.problem).free)
+        return self.assemble(common, last)
+
+    def trial(self, params: Floats, scale: float) -> _Trial | None:
+        groups = self.groups
+        start = (groups.batch.start if self.best is None else self.best.fits.params).copy()
+        plain, change = start.copy(), params[groups.common] - start[0, groups.common]
+        if self.best is not None:
+            start[:, groups.own] += self.best.blocks.following @ change
+        start[:, groups.common] = plain[:, groups.common] = params[groups.common]
+        known_scale = float(scale) if self.problem.loss.is_robust else None
+        fits = self.refit(start, known_scale)
+        if not fits.converged.all() and self.best is not None:
+            # Following the shared parameters in a straight line may have led a group astray.
+            again = self.refit(plain, known_scale)
+            better = np.flatnonzero(~(fits.cost <= again.cost))
+            fits.put(better, again.take(better))
+        blocks = blocks_at(groups, fits.params, fits.errors, known_scale)
+        return None if blocks is None else _Trial(fits, blocks, known_scale)
+
+    def refit(self, start: Floats, scale: float | None) -> Solutions:
+        fits = Solutions(start.copy(), np.empty(start.shape), np.empty(len(start), state.OUTCOME), self.groups.own)
+        for members, batch in self.batches:
+            fits.put(members, self.solve_batch(replace(batch, start=start[members], scale=scale)))
+        return fits
+
+    def evaluate(self, params: Floats, scale: float, factor: Floats) -> Totals:
+        trial = self.trial(params, scale)
+        if trial is None:
+            factor[:] = np.nan
+            return np.nan, np.nan, 0, self.size
+        fits, best = trial.fits, self.best
+        if best is None or best.scale != trial.scale or fits.cost.sum() <= best.fits.cost.sum():
+            self.best = trial
+        factor[:] = trial.blocks.factor
+        if self.residuals is not None:
+            self.residuals[:-WIDTH] = point_rows(self.problem, self.spread(fits.params), scale)[0]
+        return float(fits.cost.sum()), float(fits.ssr.sum()), int(fits.outcomes["n_points"].sum()), self.size
+
+    def spread(self, by_group: Floats) -> Floats:
+        """Values for each group's parameters, in the order of the whole model's."""
+        whole = np.empty(len(self.groups.model.params))
+        whole[self.groups.model.places] = by_group
+        return whole
+
+    def assemble(self, common: Solutions, last: _Trial) -> Solutions:
+        """The whole fit. An own parameter's variance is that within its group plus what the shared ones add."""
+        groups, outcomes, (fits, blocks, _) = self.groups, common.outcomes, last
+        rank, common_errors = int(outcomes["rank"][0]), common.errors[0, groups.common]
+        vectors = directions(blocks.factor[None], np.isnan(common_errors)[None], rank).vectors[0]
+        errors = fits.errors.copy()
+        added = lengths_of(blocks.following @ vectors[:, :rank])
+        dragged = _dragged(blocks, vectors[:, rank:], errors[:, groups.own])
+        errors[:, groups.own] = np.where(dragged, np.inf, np.hypot(errors[:, groups.own], added))
+        errors[:, groups.common] = common_errors
+        outcomes["rank"] += blocks.rank.sum()
+        outcomes["cost"], outcomes["ssr"] = fits.cost.sum(), fits.ssr.sum()
+        outcomes["status"] = max(outcomes["status"][0], fits.outcomes["status"].max())
+        return Solutions(
+            self.spread(fits.params)[None], self.spread(errors)[None], outcomes, plan_for(self.problem).free
+        )

@@ -1,0 +1,98 @@
+"""One model over several groups of points, with some parameters in common."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.expr.parse import parse
+from snugfit.model.model import Model
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SharedModel(Model):
+    """Each group follows `base`. The last variable is a point's group, as an index into `labels`.
+
+    `places[g, j]` is where base parameter j of group g stands among `params`; for a parameter at `common`
+    that is one place for all groups.
+    """
+
+    base: Model
+    labels: tuple[str, ...]
+    common: tuple[int, ...]
+    places: Ints = field(repr=False)
+
+    def __post_init__(self) -> None:
+        """The limit on parameters holds for the base alone, since no step is taken in them all at once."""
+
+    @property
+    def rank_tolerance(self) -> float:
+        return self.base.rank_tolerance
+
+    @cached_property
+    def kinked(self) -> bool:
+        return self.base.kinked
+
+    def by_group(self, x: Floats) -> Iterator[tuple[int, Ints]]:
+        """Each group that x, (n_variables, n_points), has points in, with the indices of those points."""
+        codes = x[-1].astype(np.int64)
+        order = np.argsort(codes, kind="stable")
+        for points in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(codes) else ():
+            yield int(codes[points[0]]), points
+
+    def values(self, params: Floats, x: Floats) -> Floats:
+        if x.ndim == 3 and len(x) > 1:
+            return np.concatenate([self.values(one[None], own) for one, own in zip(params, x, strict=True)])
+        x = x.reshape(x.shape[-2:])
+        out = np.empty((len(params), x.shape[1]))
+        for group, points in self.by_group(x):
+            out[:, points] = self.base.values(params[:, self.places[group]], x[:-1, points])
+        return out
+
+    def columns(self, params: Floats, x: Floats, *, slopes: bool = False) -> Floats:
+        n_params = len(self.params)
+        slope_rows = 1 + n_params + np.arange(len(x) - 1 if slopes else 0)
+        out = np.zeros((1 + n_params + (len(x) if slopes else 0), x.shape[1]))
+        for group, points in self.by_group(x):
+            own = self.places[group]
+            rows = np.concatenate([[0], 1 + own, slope_rows])
+            out[np.ix_(rows, points)] = self.base.columns(params[own], x[:-1, points], slopes=slopes)
+        return out
+
+
+def shared_model(base: Model, by: str, labels: Sequence[str], common: Sequence[int]) -> SharedModel:
+    """The model in which the parameters at `common` are shared, and each other is `name[label]` for each group."""
+    names: list[str] = []
+    places = np.empty((len(labels), len(base.params)), dtype=np.int64)
+    for index, name in enumerate(base.params):
+        places[:, index] = len(names) + (0 if index in common else np.arange(len(labels)))
+        names += [name] if index in common else [f"{name}[{label}]" for label in labels]
+    own = {name for index, name in enumerate(base.params) if index not in common}
+    derived = {}
+    for name, formula in base.derived.items():
+        if own.isdisjoint(parse(formula).names):
+            derived[name] = formula
+        else:
+            derived |= {f"{name}[{label}]": _for_group(formula, own, label) for label in labels if "`" not in label}
+    return SharedModel(
+        base.text,
+        tuple(names),
+        (*base.variables, by),
+        None,
+        base.left,
+        base.name,
+        derived,
+        base=base,
+        labels=tuple(labels),
+        common=tuple(sorted(common)),
+        places=places,
+    )
+
+
+def _for_group(formula: str, own: set[str], label: str) -> str:
+    return re.sub(
+        r"(?<![\w.])\w+\b(?!\()", lambda word: f"`{word[0]}[{label}]`" if word[0] in own else word[0], formula
+    )
