@@ -1,4 +1,4 @@
-"""Time and peak memory of loading a large CSV, against polars.read_csv. Usage: reading.py [N_ROWS]"""
+"""Time and peak memory of loading a large CSV, against polars.read_csv. Usage: scale_reading.py [N_ROWS]"""
 
 import json
 import subprocess

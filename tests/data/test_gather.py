@@ -298,7 +298,7 @@ def test_a_whole_sigma_is_a_position_only_where_it_can_be():
     assert np.array_equal(points(1, 2, data={"t": X, "v": Y, "e": X / 2}, sigma=3).sigma, X / 2)
     assert np.array_equal(points("t", "v", data={"t": X, "v": Y, "e": X / 2}, sigma=3).sigma, np.full(len(X), 3))
     with pytest.raises(InputError, match=r"write 1\.0"):
-        points("t", "v", {"t": X, "v": Y, "e": X}, sigma=1)
+        points("t", "v", {"t": X, "v": Y, "e": X}, sigma="1")
 
 
 def test_group_names_stay_as_written():
