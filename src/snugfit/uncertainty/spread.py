@@ -1,0 +1,72 @@
+"""The noise of one fit, and the straight-line errors that it gives any function of the parameters."""
+
+import numpy as np
+
+from snugfit.arrays import Bools, Floats
+from snugfit.engine.problem import Loss
+from snugfit.engine.rank import lengths_of
+from snugfit.uncertainty.fitted import Fitted, remembered
+from snugfit.uncertainty.noise import Noise, assess_noise
+
+# Undetermined parameters cancel from a quantity if this little of their effect is left. A fit that runs off to
+# infinity stops short of it, so the cancellation is not exact.
+_CANCELLED = 1e-3
+
+
+def _kind(fit: Fitted) -> str:
+    """How far the size of the noise is known. That of counts is, unless they scatter too much."""
+    if fit.problem.loss is Loss.POISSON and fit.sigma_kind == "auto":
+        return "relative" if fit.noise_scale > 1 else "absolute"
+    return str(fit.sigma_kind)
+
+
+@remembered
+def plain_noise(fit: Fitted) -> Noise:
+    """The noise as the textbook has it: independent, and of one size."""
+    scatter = np.sqrt(fit.solutions.outcomes["scatter"][0] / fit.dof) if fit.dof > 0 else np.nan
+    return Noise(fit.noise_scale, max(fit.dof, 0), _kind(fit), float(scatter))
+
+
+@remembered
+def noise_of(fit: Fitted) -> Noise:
+    """What the residuals say about the noise."""
+    linear = fit.linearisation
+    if not linear.rank:
+        return plain_noise(fit)
+    return assess_noise(
+        linear.basis,
+        linear.pulls,
+        x=fit.data.x,
+        fitted=linear.fitted,
+        scale=fit.noise_scale,
+        dof=fit.dof,
+        sigma_kind=_kind(fit),
+        sigma=sigmas_of(fit),
+        names=[label.name for label in fit.data.x_labels],
+    )
+
+
+def sigmas_of(fit: Fitted) -> Floats | float:
+    """The stated standard deviation of each y, or that of each count; 1 if there is none."""
+    sigma = fit.data.sigma
+    if fit.problem.loss is Loss.POISSON:
+        return np.sqrt(np.maximum(fit.linearisation.fitted, np.finfo(float).eps))
+    return 1.0 if sigma is None else sigma if sigma.ndim == 1 else np.sqrt(sigma.diagonal())
+
+
+def errors_to_quote(fit: Fitted, directions: Floats, textbook: Floats) -> Floats:
+    """The textbook errors of these estimates, or the corrected ones if the residuals clearly contradict them."""
+    noise = noise_of(fit)
+    if not noise.contradiction:
+        return textbook
+    return np.where(np.isfinite(textbook), noise.errors(directions)[0], textbook)
+
+
+def unmeasured(fit: Fitted, gradients: Floats) -> Bools:
+    """Which quantities, with these (m, n_params) gradients, change along a direction that the data leave open."""
+    loose = np.isinf(fit.solutions.errors[0])
+    linear = fit.linearisation
+    vectors = (linear.flat if linear.flat[loose].any() else linear.root)[loose]
+    with np.errstate(all="ignore"):
+        left, whole = gradients[:, loose] @ vectors, np.abs(gradients[:, loose]) @ np.abs(vectors)
+        return lengths_of(left) > _CANCELLED * lengths_of(whole)
