@@ -90,9 +90,10 @@ def inert(frame: "pl.DataFrame") -> "pl.DataFrame":
             return column
         text = column.cast(pl.String)
         is_risky = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
-        return ("'" + text).zip_with(is_risky, text).alias(column.name)
+        return ("'" + text).zip_with(is_risky, text)
 
-    return pl.DataFrame([guarded(column) for column in frame])
+    # Unnamed meanwhile, since Polars reads a name such as ^a$ as a pattern.
+    return pl.DataFrame([guarded(column.alias("")).alias(column.name) for column in frame])
 
 
 def _writable(path: FilePath) -> Path:

@@ -1,0 +1,107 @@
+"""Blocks as Markdown and as LaTeX."""
+
+import re
+from collections.abc import Sequence
+
+from snugfit.show.characters import greek_name, visible
+from snugfit.show.document import Block, Bullets, Equation, Facts, Grid, Heading, Paragraph
+
+NUMBER = re.compile(r"(-?\d+\.?\d*)(?:e(-?\d+))?")
+# The letters that LaTeX has a command for.
+GREEK = {name: char for char in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ" if (name := greek_name(char))}
+
+_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]|$#~]")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_LATEX_MATH = {
+    "±": r"\pm", "×": r"\times", "−": "-", "·": r"\cdot", "⋮": r"\vdots", "…": r"\ldots", "√": r"\surd",
+    "²": "^2", "³": "^3", "⁻": "^-", "¹": "^1", "°": r"^\circ", "∂": r"\partial", "≈": r"\approx",
+    "≤": r"\le", "≥": r"\ge",
+}  # fmt: skip
+_LATEX_TEXT = (
+    {char: rf"\{char}" for char in "&%$#_{}"}
+    | {char: f"{{{char}}}" for char in "[]*`"}  # Each means something after the end of a row, or in a ligature.
+    | {char: rf"\ensuremath{{{{}}{code}}}" for char, code in _LATEX_MATH.items()}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+
+
+def as_markdown(blocks: Sequence[Block]) -> str:
+    """The blocks as GitHub-flavoured Markdown."""
+    return "\n\n".join(map(_markdown, blocks)) + "\n"
+
+
+def as_latex(blocks: Sequence[Block]) -> str:
+    """The blocks as LaTeX for the body of a document; it needs no package."""
+    return "\n\n".join(map(_latex, blocks)) + "\n"
+
+
+def latex_text(text: str) -> str:
+    """Text that stays text in LaTeX."""
+    return "".join(_LATEX_TEXT.get(char) or _latex_letter(char) for char in visible(text))
+
+
+def latex_number(number: re.Match[str]) -> str:
+    """A match of `NUMBER`, for math mode."""
+    return number[1] + (rf" \times 10^{{{number[2]}}}" if number[2] else "")
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"### {_markdown_text(text)}"
+        case Paragraph(text):
+            return _markdown_text(text)
+        case Bullets(items):
+            return "\n".join(f"- {_markdown_text(item)}" for item in items)
+        case Facts(pairs):
+            return "\n".join(f"- **{_markdown_text(label)}:** {_markdown_text(text)}" for label, text in pairs)
+        case Equation(text, pieces):
+            return f"$${' '.join(piece.latex for piece in pieces)}$$" if pieces else _markdown_text(text)
+        case Grid(header, rows):
+            rule = [":--" if align == "l" else "--:" for align in block.alignments]
+            lines = [[_markdown_text(cell) for cell in row] for row in (header, *rows)]
+            return "\n".join(f"| {' | '.join(line)} |" for line in [lines[0], rule, *lines[1:]])
+
+
+def _markdown_text(text: str) -> str:
+    return _MARKDOWN_SIGNS.sub(r"\\\g<0>", visible(text)).translate(_ENTITIES)
+
+
+def _latex(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return rf"\subsection*{{{latex_text(text)}}}"
+        case Paragraph(text):
+            return latex_text(text)
+        case Bullets(items):
+            return _environment("itemize", [rf"\item {latex_text(item)}" for item in items])
+        case Facts(pairs):
+            return _environment("description", [rf"\item[{latex_text(k)}] {latex_text(text)}" for k, text in pairs])
+        case Equation(text, pieces):
+            return rf"\[ {' '.join(piece.latex for piece in pieces)} \]" if pieces else latex_text(text)
+        case Grid(header, rows):
+            head = " & ".join(map(latex_text, header)) + r" \\"
+            body = [" & ".join(map(_latex_cell, row, block.alignments)) + r" \\" for row in rows]
+            columns = f"{{{block.alignments.replace('n', 'r')}}}"
+            return _environment("tabular", [r"\hline", head, r"\hline", *body, r"\hline"], columns)
+
+
+def _environment(name: str, lines: list[str], arguments: str = "") -> str:
+    return "\n".join([rf"\begin{{{name}}}{arguments}", *lines, rf"\end{{{name}}}"])
+
+
+def _latex_cell(text: str, align: str) -> str:
+    if align == "l":
+        return latex_text(text)
+    signs = {"±": r"$\pm$", "inf": r"$\infty$", "-inf": r"$-\infty$"}
+    words = [
+        f"${latex_number(number)}$" if (number := NUMBER.fullmatch(word)) else signs.get(word) or latex_text(word)
+        for word in text.split(" ")
+    ]
+    return " ".join(words).replace(r"$ $\pm$ $", r" \pm ")
+
+
+def _latex_letter(char: str) -> str:
+    name = None if char.isascii() else greek_name(char)
+    return rf"\ensuremath{{\{name}}}" if name in GREEK else char
