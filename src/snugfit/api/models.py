@@ -6,15 +6,26 @@ from snugfit.data.gather import variables_of
 from snugfit.data.table import Table
 from snugfit.errors import InputError
 from snugfit.expr.parse import parse
+from snugfit.model.combine import builtin_model, expand, refuse_typos
 from snugfit.model.formula import formula_model
 from snugfit.model.model import Model
 
 
 def resolve_model(model: Any, table: Table | None, x: Any) -> Model:
-    """The Model for a formula, given where its variables may come from."""
+    """The Model for a formula or for built-ins, given where its variables may come from."""
     if isinstance(model, Model):
         return model
     if not isinstance(model, str):
         raise InputError(f"The model comes first: a formula such as 'm*x + c', not {type(model).__name__}.")
-    formula = parse(model)
-    return formula_model(model, variables_of(formula.names, table, x, quoted=formula.quoted))
+    expansion = expand(model)
+    if expansion is None or expansion.is_doubtful:
+        formula = parse(model)
+        try:
+            return formula_model(model, variables_of(formula.names, table, x, quoted=formula.quoted))
+        except InputError:
+            if "x" in formula.names:
+                raise
+            refuse_typos(formula.names)
+            if expansion is None:
+                raise
+    return builtin_model(model, variables_of(expansion.own, table, x, quoted=expansion.quoted))

@@ -1,0 +1,219 @@
+"""From text that names built-in models, such as "gaussian + gaussian + line", to one formula."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import lru_cache
+
+from snugfit.errors import InputError
+from snugfit.expr.graph import Node
+from snugfit.expr.parse import parse
+from snugfit.model.builtins import SPELLINGS, Builtin, find_builtin
+from snugfit.model.components import PRODUCT, SUM, Combination, operands
+from snugfit.model.formula import formula_model
+
+_PHRASES = "|".join(name.replace("_", "[-–_ ]") for name in sorted(SPELLINGS, reverse=True) if "_" in name)
+# A column in backticks, or a word that is neither a function's name nor a coefficient of x.
+_WORD = re.compile(rf"`[^`]*`|(?<![\w.])(?:{_PHRASES}|poly \d+|\w+)\b(?!\s*(?:\(|\*\s*x\b))", re.IGNORECASE)
+_LEFT_SIDE = re.compile(r"(?:`[^`]*`|[^=`])*(?<![<>!])=(?!=)\s*")
+_NAME = re.compile(r"\b[^\W\d]\w*\b(?!\()")
+# Beside other text, only these cannot be meant as a parameter or a column, as "decay" and "step" can.
+_UNMISTAKABLE = re.compile(r"gauss|lorentz|voigt|poly|sine|^\dpl|michaelis|gompertz|exp.?(decay|growth)", re.IGNORECASE)
+_TYPO_LIKENESS = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """The formula that `name` stands for. `own` are the names that the user wrote beside the built-ins.
+
+    If it `is_doubtful`, the user's text may be a plain formula. `owners` gives the built-in behind each parameter.
+    """
+
+    name: str
+    text: str
+    own: tuple[str, ...]
+    quoted: frozenset[str]
+    is_doubtful: bool
+    derived: Mapping[str, str]
+    owners: Mapping[str, str]
+
+
+@dataclass
+class _Part:
+    """One use of a built-in. `stale` parameters no longer mean what the derived quantities take them to."""
+
+    word: str
+    builtin: Builtin
+    formula: str
+    stale: set[str] = field(default_factory=set)
+
+    @property
+    def powers(self) -> tuple[str, ...]:
+        return self.builtin.powers
+
+    @property
+    def params(self) -> list[str]:
+        return [name for name in dict.fromkeys(_NAME.findall(self.formula)) if name not in ("x", "pi")]
+
+    @property
+    def linear(self) -> list[str]:
+        model = formula_model(self.builtin.formula)
+        return [model.params[index] for index in model.linear() if model.params[index] in self.params]
+
+    @property
+    def derived(self) -> dict[str, str]:
+        return {name: text for name, text in self.builtin.derived.items() if self.stale.isdisjoint(_NAME.findall(text))}
+
+    def set_to_zero(self, name: str) -> None:
+        self.formula = re.sub(r"(?<!\w)\(([a-z]+)\)", r"\1", _without_term(self.formula, name))
+        self.stale.add(name)
+
+    def set_to_one(self, name: str) -> None:
+        self.formula = re.sub(rf"\b{name}\b", "1", re.sub(rf"\b{name}\*", "", self.formula))
+
+
+@lru_cache(maxsize=256)
+def expand(text: str, variables: tuple[str, ...] = ("x",)) -> Expansion | None:
+    """What the text stands for, or None if no built-in is among its terms and factors."""
+    left = match[0] if (match := _LEFT_SIDE.match(text)) else ""
+    marked, parts = _marked(text[len(left) :].strip(), left)
+    if not parts:
+        return None
+    formula = parse(marked)
+    own = tuple(name for name in formula.names if name not in parts)
+    is_doubtful = bool(own) and not any(_UNMISTAKABLE.search(part.word) for part in parts.values())
+    if not is_doubtful and "x" not in own:
+        refuse_typos(own)
+    _remove_redundancy(formula.right, parts, frozenset(own) - set(variables))
+    if len(formula.names) > 1:
+        # A polynomial beside something else is a background, whose vertex or intercept means nothing.
+        for part in parts.values():
+            part.stale.update(part.powers if set(part.params) <= set(part.powers) else ())
+    derived, owners = _number(parts, own)
+    whole = left.lstrip() + _written_out(marked, parts)
+    return Expansion(text.strip(), whole, (*own, "x"), formula.quoted, is_doubtful, derived, owners)
+
+
+@lru_cache(maxsize=256)
+def builtin_model(text: str, variables: tuple[str, ...] = ("x",)) -> Combination:
+    """The model for text that names built-ins, in which these names are variables."""
+    found = expand(text, variables)
+    assert found is not None
+    plain = formula_model(found.text, variables)
+    return Combination(
+        plain.text, plain.params, variables, plain.expression, plain.left, found.name, found.derived, found.owners
+    )
+
+
+def _marked(right: str, left: str) -> tuple[str, dict[str, _Part]]:
+    """A right side with a unique name for each use of a built-in, and those uses."""
+    parts: dict[str, _Part] = {}
+
+    def mark(word: re.Match[str]) -> str:
+        if not (builtin := find_builtin(word[0])):
+            return word[0]
+        key = f"{builtin.name}__part{len(parts)}"
+        parts[key] = _Part(word[0], builtin, builtin.formula)
+        return key
+
+    marked = _WORD.sub(mark, right)
+    if not parts:
+        return right, {}
+    parse(left + re.sub(r"__part\d+", "", marked))  # A fault is shown without the marks.
+    free = {node.name for node in operands(parse(marked).right, SUM + PRODUCT)}
+    # Inside a function, a quotient or a power, the word is an ordinary name.
+    ordinary = {key: part.word for key, part in parts.items() if key not in free}
+    return _renamed(marked, ordinary), {key: part for key, part in parts.items() if key in free}
+
+
+def refuse_typos(names: Iterable[str]) -> None:
+    """Raise if a name is nearly that of a built-in."""
+    for name in names:
+        nearest = get_close_matches(name.casefold(), SPELLINGS, n=1, cutoff=_TYPO_LIKENESS)
+        if name.casefold() in ("poly", "polyn", "polynomial"):
+            raise InputError(f"{name!r} needs its degree, as in 'poly3'.")
+        if nearest and not find_builtin(name):
+            raise InputError(
+                f"There is no built-in model {name!r}. Did you mean {nearest[0]!r}? `snugfit models` lists them all."
+            )
+
+
+def _remove_redundancy(node: Node, parts: Mapping[str, _Part], own: frozenset[str]) -> list[tuple[_Part, str]]:
+    """Leave one of each power of x in a sum, and one amplitude in a product; the user's `own` parameters stay.
+
+    Returns the parameters that together set the size of this node, with the one that is best set to 1 first.
+    """
+    if node.name in parts:
+        part = parts[node.name]
+        return [(part, name) for name in sorted(part.linear, key=lambda name: name != part.builtin.amplitude)]
+    if node.op not in SUM + PRODUCT:
+        return []
+    inner = operands(node, SUM if node.op in SUM else PRODUCT)
+    members = [parts[each.name] for each in inner if each.name in parts]
+    has_own = any(each.name in own for each in inner)
+    if node.op in SUM:
+        n_powers = int(has_own)
+        # Levels that belong to a shape are kept first, then the longest polynomial, then the last baseline.
+        for part in sorted(members[::-1], key=lambda p: (p.powers != ("bottom",), p.builtin.baseline, -len(p.powers))):
+            for name in part.powers[:n_powers]:
+                part.set_to_zero(name)
+            n_powers = max(n_powers, len(part.powers))
+        return [size for each in inner for size in _remove_redundancy(each, parts, own)]
+    for part in members:
+        if part.builtin.baseline:
+            part.set_to_zero("c")
+    factors = [sizes for each in inner if (sizes := _remove_redundancy(each, parts, own))]
+    kept = [] if has_own else max(factors, key=len, default=[])
+    for sizes in factors:
+        for part, name in sizes:
+            part.stale.add(name)
+        if sizes is not kept:
+            sizes[0][0].set_to_one(sizes[0][1])
+    return kept
+
+
+def _without_term(text: str, name: str) -> str:
+    """A sum without the term that is this name, alone or times a power of x."""
+    term = rf"\b{name}\b(?:\*x(?:\*\*\d+)?)?"
+    return re.sub(rf"\s*[-+]\s*{term}|{term}\s*\+\s*|{term}", "", text)
+
+
+def _number(parts: Mapping[str, _Part], own: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Number the names of parts that share any. Returns the derived quantities, and each parameter's owner."""
+    uses = Counter([*own, *(name for part in parts.values() for name in (*part.params, *part.derived))])
+    derived: dict[str, str] = {}
+    owners: dict[str, str] = {}
+    number = 0
+    for part in parts.values():
+        names = [*part.params, *part.derived]
+        new = {name: name for name in names}
+        label = part.builtin.name
+        if any(uses[name] > 1 for name in names):
+            marked = [name for name in names if name != "c" or uses[name] > 1]
+            while label == part.builtin.name or any(new[name] in uses for name in marked):
+                number += 1
+                new |= {name: f"{name}{'_' * name[-1].isdigit()}{number}" for name in marked}
+                label = f"{part.builtin.name} {number}"
+        derived |= {new[name]: _renamed(text, new) for name, text in part.derived.items()}
+        owners |= {new[name]: label for name in part.params}
+        part.formula = _renamed(part.formula, new)
+    return derived, owners
+
+
+def _renamed(text: str, new: Mapping[str, str]) -> str:
+    return _NAME.sub(lambda name: new.get(name[0], name[0]), text)
+
+
+def _written_out(marked: str, parts: Mapping[str, _Part]) -> str:
+    """The text with each built-in's formula in its place, in brackets where it needs them."""
+    for key, part in parts.items():
+        if not part.formula:
+            marked = _without_term(marked, key)
+            continue
+        before, after = (side.strip() for side in re.split(rf"\b{key}\b", marked))
+        is_bound = before[-1:] not in ("", "+", "(") or after[:1] not in ("", "+", "-", ")")
+        needs_brackets = is_bound and parse(part.formula).right.op in SUM
+        marked = re.sub(rf"\b{key}\b", f"({part.formula})" if needs_brackets else part.formula, marked)
+    return re.sub(r"(?<!\*)\*\s*1/", "/", marked).strip()

@@ -1,0 +1,57 @@
+"""The terms of a model that is a sum, such as each peak of a spectrum and its baseline."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from snugfit.expr.graph import ZERO, Node
+from snugfit.model.model import Model
+
+SUM, PRODUCT = ("add", "sub", "neg"), ("mul",)
+
+
+@dataclass(frozen=True, eq=False)
+class Combination(Model):
+    """One or more built-ins. `owners` names the one behind each parameter, as "gaussian 2"."""
+
+    owners: Mapping[str, str] = field(default_factory=dict)
+
+
+def operands(root: Node, ops: Collection[str]) -> list[Node]:
+    """What a chain of these operators joins, from left to right."""
+    found, stack = [], [root]
+    while stack:
+        node = stack.pop()
+        if node.op in ops:
+            stack.extend(reversed(node.args))
+        else:
+            found.append(node)
+    return found
+
+
+@lru_cache(maxsize=64)
+def components(model: Model) -> dict[str, Model]:
+    """Models that add up to this one, by label, each taking all of its parameters; empty if it is no such sum.
+
+    Terms with the same nonlinear parameters are one component, and all the linear terms are the "baseline".
+    """
+    if model.expression is None:
+        return {}
+    nonlinear = frozenset(model.params) - {model.params[index] for index in model.linear()}
+    groups: dict[frozenset[str], Node] = {}
+    stack = [(model.expression, False)]
+    while stack:
+        node, is_negative = stack.pop()
+        if node.op in SUM:
+            stack.append((node.args[-1], is_negative ^ (node.op != "add")))
+            stack.extend((arg, is_negative) for arg in node.args[:-1])
+        else:
+            before = groups.get(node.names & nonlinear, ZERO)
+            groups[node.names & nonlinear] = before - node if is_negative else before + node
+    owners = model.owners if isinstance(model, Combination) else {}
+    found: dict[str, Model] = {}
+    for place, (names, term) in enumerate(groups.items(), 1):
+        label = " * ".join(dict.fromkeys(owners[name] for name in owners if name in names)) if names else "baseline"
+        label = label if label and label not in found else f"{label or 'term'} {place}"
+        found[label] = Model(label, model.params, model.variables, term)
+    return found if len(found) > 1 else {}
