@@ -1,0 +1,75 @@
+"""Why a model is not finite: the operation that fails first, and at which points."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.engine.problem import Problem
+from snugfit.errors import InputError, listing
+from snugfit.expr.evaluate import evaluate
+from snugfit.expr.flatten import flatten
+from snugfit.expr.graph import Node, in_order
+from snugfit.expr.simplify import simplify
+
+_FAULTS = {
+    "log": "takes the log of a number that is not positive",
+    "log1p": "takes log1p of a number that is not above -1",
+    "sqrt": "takes the sqrt of a negative number",
+    "div": "divides by zero",
+    "pow": "raises a negative number to a fractional power, or zero to a negative one, or overflows in a power",
+    "asin": "takes asin of a number outside -1 to 1",
+    "acos": "takes acos of a number outside -1 to 1",
+    "atanh": "takes atanh of a number that is not between -1 and 1",
+    "acosh": "takes acosh of a number below 1",
+    "mul": "overflows in a product",
+}
+
+
+class NotFiniteError(InputError):
+    """The model cannot be worked out at the points with these indices."""
+
+    def __init__(self, fault: str, points: Ints, cure: str) -> None:
+        self.fault, self.points, self.cure = fault, points, cure
+        super().__init__(str(self.naming(lambda points: f"index {listing(points.tolist())}")))
+
+    def naming(self, name_rows: Callable[[Ints], str]) -> InputError:
+        """The same error, with the points named as the user knows them."""
+        return InputError(f"{self.fault}{f' at {name_rows(self.points)}' if self.points.size else ''}. {self.cure}")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return NotFiniteError, (self.fault, self.points, self.cure)
+
+
+def not_finite(problem: Problem, tried: Floats, *, searched: bool) -> NotFiniteError:
+    """The error for a model that fails with each of these sets of parameters, told for the one that fails least."""
+    model, x, is_present = problem.model, problem.x[0], ~np.isnan(problem.y[0])
+    tried = tried[np.isnan(tried).sum(axis=1) == np.isnan(tried).sum(axis=1).min()]
+    params = min(tried, key=lambda row: np.count_nonzero(~np.isfinite(model.values(row[None], x)[0]) & is_present))
+    points = np.flatnonzero(~np.isfinite(model.values(params[None], x)[0]) & is_present)
+    if not points.size:
+        fault = "has a derivative or a squared residual that is not finite"
+        points = np.flatnonzero(~np.isfinite(model.columns(params, x)).all(axis=0) & is_present)
+    elif model.expression is None:
+        fault = "gives NaN or infinity"
+    else:
+        op = _culprit(problem, simplify([model.expression])[0], params, x[:, points[:1]]).op
+        fault = _FAULTS.get(op, f"overflows in {op}")
+    if searched:
+        cure = "Leave those points out, or change the model, its bounds or its fixed values."
+        return NotFiniteError(f"No parameters were found that make the model finite: it {fault}", points, cure)
+    cure = "Give another start, or leave out search=False so that one is found."
+    return NotFiniteError(f"With this start the model {fault}", points, cure)
+
+
+def _culprit(problem: Problem, root: Node, params: Floats, point: Floats) -> Node:
+    """Follow values that are not finite down to the operation that made one from finite arguments."""
+    nodes = in_order([root])
+    tape = flatten(nodes, problem.model.params, problem.model.variables)
+    values = dict(zip(nodes, evaluate(tape, params[None], point, len(nodes))[0, :, 0], strict=True))
+    while True:
+        args = (root.args[1 if values[root.args[0]] else 2],) if root.op == "where" else root.args
+        failed = [arg for arg in args if arg.args and not np.isfinite(values[arg])]
+        if not failed:
+            return root
+        root = failed[0]

@@ -1,0 +1,152 @@
+"""The search for the least squares of one short curve: rounds of draws, until more rounds bring nothing.
+
+The first round draws every parameter. Later ones mostly keep the best fit so far and draw one or two of its parts
+anew, where its residuals still hold something. A round screens many candidates, gives the better ones a few steps
+and takes the best of those to their minima.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.problem import Problem
+from snugfit.progress import progress
+from snugfit.search.landmarks import Landmarks
+from snugfit.search.shapes import layout_of
+from snugfit.search.steps import candidates, refine, screen
+
+SAME_COST = 1e-5  # Minima whose costs differ by a smaller share are taken for one.
+_ROUNDING = 1e-26  # Of the sum of y**2: a cost that is as good as zero.
+_FEW_STEPS, _MANY_STEPS = 7, 60
+_ENOUGH_POINTS = 6  # For each parameter, before residuals that look like noise are believed.
+_PROGRESS = 0.02  # A gain of this share of the cost, or of the noise's variance, renews the search's patience.
+_MOST_WORK = 2e10  # Evaluations times points times parameters: about half a minute.
+
+
+class Explorer:
+    """`params`, (n, n_params), and `costs` hold the minima found, the best first.
+
+    Every candidate has the `known` values, where they are not NaN, though only fixed ones then stay.
+    """
+
+    def __init__(self, problem: Problem, known: Floats, marks: Landmarks, rng: np.random.Generator) -> None:
+        self.problem, self.known, self.marks, self.rng = problem, known, marks, rng
+        self.layout = layout_of(problem.model, problem.fixed)
+        self.open = frozenset(j for j in self.layout.nonlinear if np.isnan(known[j]))
+        self.params, self.costs = np.empty((0, len(known))), np.empty(0)
+        self.left = marks  # The landmarks of the best fit's residuals.
+        self.n_points, self.work = len(marks.y), 0.0
+        self.floor = _ROUNDING * float(np.square(marks.y * marks.weights).sum())
+        self.spread = np.zeros(len(known))
+
+    def run(self) -> bool:
+        """Search; False if the work allowed ran out first."""
+        if not self.open:
+            self.descend(candidates(self.problem, self.known, self.marks, self.rng, 1), 1)
+            return True
+        idle, most_rounds = 0, 100 + 40 * len(self.open)
+        with progress(most_rounds, "Searching") as advance:
+            for done, part in enumerate(self._parts()):
+                idle = 0 if self._round(part, done) else idle + 1
+                advance(1)
+                if idle >= self._patience():
+                    break
+                if done == most_rounds or self.work > _MOST_WORK:
+                    return False
+        self.settle_switches()
+        return True
+
+    def _parts(self) -> Iterator[frozenset[int]]:
+        """What to draw in each round: everything, each part in turn, some pairs of parts, and again."""
+        parts = [part & self.open for part in self.layout.parts if part & self.open]
+        for sweep in count():
+            yield self.open
+            yield from parts
+            for _ in range((len(parts) + 1) // 2 if sweep and len(parts) > 2 else 0):
+                first, second = self.rng.choice(len(parts), 2, replace=False)
+                yield parts[first] | parts[second]
+            if sweep and len(self.open) > 1:
+                yield frozenset()
+
+    def _round(self, part: frozenset[int], done: int) -> bool:
+        """Draw these parameters, or shake them all if there are none; True if that was progress."""
+        n = 16 + 16 * min(len(part) or 4, 6) * (2 if done or self.layout.is_periodic else 1)
+        if part == self.open or not self.costs.size:
+            marks = self.left if done % 3 == 2 else self.marks
+            starts = candidates(self.problem, self.known, marks, self.rng, n)
+            if not done or not np.isfinite(self.spread).all():
+                low, high = np.sort(starts, axis=0)[[n // 4, n // 2 + n // 4]]
+                self.spread = high - low
+        elif part:
+            kept = self.params[0].copy()
+            kept[list(part)] = np.nan
+            starts = candidates(self.problem, kept, self.left, self.rng, n)
+        else:
+            starts = self._shaken(self.open, n)
+        return self.descend(starts, 6 + 2 * min(len(self.open), 5) if done else 4 + len(self.open))
+
+    def _shaken(self, which: frozenset[int], n: int) -> Floats:
+        """The best fit with these parameters moved by steps of every size."""
+        starts, columns = np.repeat(self.params[:1], n, axis=0), list(which)
+        reach = np.where(self.rng.random((n, 1)) < 0.5, self.spread[columns], np.abs(starts[:, columns]))
+        sizes = (4.0 * self.n_points) ** -self.rng.random((n, 1)) if self.layout.switches else 0.5
+        starts[:, columns] += reach * sizes * self.rng.standard_normal((n, len(columns)))
+        starts[:, list(self.layout.linear)] = 0.0
+        return starts
+
+    def settle_switches(self) -> None:
+        """Move corners and jumps past neighbouring points, which derivatives know nothing of."""
+        switches, idle = sorted(self.layout.switches), 0
+        for turn in range(40 * len(switches) if self.costs.size else 0):
+            before = self.costs[0]
+            self.descend(self._shaken(frozenset([switches[turn % len(switches)]]), 96), 6)
+            idle = 0 if self.costs[0] < before * (1 - 1e-9) else idle + 1
+            if idle == 2 * len(switches):
+                break
+
+    def descend(self, starts: Floats, n_kept: int) -> bool:
+        """Add the minima that the most promising starts lead to; True if that was progress."""
+        self.work += (len(starts) + _FEW_STEPS * n_kept + 3 * _MANY_STEPS) * self.n_points * len(self.known)
+        params, costs = screen(self.problem, starts)
+        order = costs.argsort()[: np.count_nonzero(costs < np.inf)]
+        if not order.size:
+            return False
+        # The best by screening tend to share a basin, so half are taken from further down the ranking.
+        half = (n_kept + 1) // 2
+        chosen = np.concatenate([order[:half], order[half :: max(len(order) // (2 * half), 1)][: n_kept - half]])
+        params, costs = refine(self.problem, params[chosen], _FEW_STEPS)
+        return self.add(*refine(self.problem, params[costs.argsort()[:3]], _MANY_STEPS))
+
+    def add(self, params: Floats, costs: Floats) -> bool:
+        """Take in some minima; True if the best is clearly better than before."""
+        before = self.costs[0] if self.costs.size else np.inf
+        params, costs = np.concatenate([self.params, params]), np.concatenate([self.costs, costs])
+        order = costs.argsort(kind="stable")[: np.count_nonzero(costs < np.inf)]
+        self.params, self.costs = params[order], costs[order]
+        if not (order.size and self.costs[0] < before * (1 - SAME_COST)):
+            return False
+        self.left = self.marks.after(self.problem.model.values(self.params[:1], self.problem.x[0])[0])
+        return bool(before - self.costs[0] > self.costs[0] * min(_PROGRESS, 1 / self.n_points) + self.floor)
+
+    def _patience(self) -> int:
+        """How many rounds in a row may bring nothing: few if the residuals are noise and many starts agree."""
+        n_open, n_parts = len(self.open), len(self.layout.parts)
+        if not self.costs.size:
+            return 12
+        if self.costs[0] <= self.floor:
+            return 0
+        n_agreeing = np.count_nonzero(self.costs <= self.costs[0] * (1 + SAME_COST))
+        is_clear = self.costs[0] < 0.3 * (self.marks.signal @ self.marks.signal)
+        if self.n_points >= _ENOUGH_POINTS * len(self.known) and is_clear and self.left.is_noise:
+            if n_open <= 2 and not n_parts and n_agreeing >= 3:
+                return 0
+            return (2 + n_parts + n_open // 2) * (1 if n_agreeing >= 3 else 2)
+        return (3 + 2 * n_parts + 2 * n_open) * (1 if n_agreeing >= 6 else 2)
+
+    def minima(self, most: int) -> tuple[Floats, Floats]:
+        """The best few minima that differ in cost, and their costs."""
+        is_new = np.concatenate([[True], self.costs[1:] > self.costs[:-1] * (1 + SAME_COST) + self.floor])
+        chosen = np.flatnonzero(is_new[: len(self.costs)])[:most]
+        return self.params[chosen], self.costs[chosen]

@@ -1,0 +1,90 @@
+"""A whole search for one fit: explore a plain stand-in, then finish its best minima on the real Problem."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.solutions import Solutions
+from snugfit.engine.solve import solve
+from snugfit.search.blind import probed
+from snugfit.search.explore import SAME_COST, Explorer
+from snugfit.search.reduce import MOST_POINTS, discounted, plain, reduced
+from snugfit.search.rivals import AS_GOOD, is_respelling
+from snugfit.search.shapes import layout_of
+from snugfit.search.sketch import Sketch
+from snugfit.search.steps import landmarks_of, refine
+
+_FINALISTS = 4
+_WITHIN_REACH = 30.0  # Variances by which a minimum of a stand-in may trail and yet be the real Problem's best.
+
+
+class Hunt(NamedTuple):
+    """Finished fits, the best first, with whether the search ran its course and left residuals like noise."""
+
+    fits: list[Solutions]
+    is_complete: bool
+    leaves_noise: bool
+
+
+def hunt(problem: Problem, known: Floats, seed: int) -> Hunt:
+    """Search from the `known` values, which are NaN where there is none. No fit means that none was finite."""
+    rng, simple = np.random.default_rng(seed), plain(problem)
+    if problem.model.expression is None:
+        simple = probed(simple, Sketch(simple, known, landmarks_of(simple), rng, 24))
+    if not problem.loss.is_robust:
+        return _hunt_through(problem, simple, known, rng)
+    first = _hunt_through(problem, discounted(simple), known, rng)
+    if not first.fits:
+        return first
+    # Neighbours can misjudge which points are outliers, so look again with the first fit as the judge.
+    values = problem.model.values(first.fits[0].params, simple.x[0])[0]
+    second = _hunt_through(problem, discounted(simple, values), known, rng)
+    return second._replace(fits=ranked(problem, first.fits + second.fits))
+
+
+def _hunt_through(problem: Problem, simple: Problem, known: Floats, rng: np.random.Generator) -> Hunt:
+    layout, marks = layout_of(simple.model, simple.fixed), landmarks_of(simple)
+    is_long = len(marks.y) > MOST_POINTS and bool(layout.nonlinear)
+    short = reduced(simple, marks, layout.is_periodic, rng) if is_long else simple
+    explorer = Explorer(short, known, landmarks_of(short, marks) if is_long else marks, rng)
+    is_complete = explorer.run()
+    if not explorer.costs.size:
+        return Hunt([], is_complete, False)
+    is_exact = problem.loss is Loss.SQUARES and problem.x_sigma is None and problem.cov_root is None
+    starts, costs = explorer.minima(_FINALISTS)
+    variance = costs[0] / max(explorer.n_points - len(known), 1)
+    if is_exact:
+        starts = starts[costs <= costs[0] + (_WITHIN_REACH if is_long else AS_GOOD) * variance]
+    twins = explorer.params[1:][explorer.costs[1:] <= costs[0] * (1 + SAME_COST)]
+    twins = twins[(np.abs(twins - starts[0]) > 0.01 * np.abs(starts[0])).any(axis=1)]
+    starts = np.array([*starts, *[twin for twin in twins[:6] if not is_respelling(simple, starts[0], twin)][:1]])
+    if is_long and layout.switches:
+        whole = Explorer(simple, known, marks, rng)
+        whole.spread = explorer.spread * (10 / MOST_POINTS)
+        whole.add(*refine(simple, starts, 20))
+        whole.settle_switches()
+        starts = whole.params[:1]
+    fits = [solve(replace(problem, start=start[None])) for start in starts]
+    return Hunt(ranked(problem, fits), is_complete, explorer.left.is_noise)
+
+
+def ranked(problem: Problem, fits: list[Solutions]) -> list[Solutions]:
+    """The finite fits, the best first. Of two as good as each other, one that converged or else the earlier wins."""
+    fits = [fit for fit in fits if fit.cost[0] < np.inf]
+    if len(fits) < 2:
+        return fits
+    costs = comparable_costs(problem, fits)
+    tied = costs <= costs.min() * (1 + 1e-9)
+    return [fits[k] for k in np.lexsort([[not fit.converged[0] for fit in fits], np.where(tied, 0.0, costs)])]
+
+
+def comparable_costs(problem: Problem, fits: list[Solutions]) -> Floats:
+    """The costs of finite fits; for a robust loss, all at the least of their noise levels."""
+    if not problem.loss.is_robust or problem.scale:
+        return np.array([fit.cost[0] for fit in fits])
+    scale = min(float(fit.outcomes["scale"][0]) for fit in fits)
+    held = replace(problem, scale=scale, fixed=frozenset(range(len(problem.model.params))))
+    return refine(held, np.concatenate([fit.params for fit in fits]), 1)[1]

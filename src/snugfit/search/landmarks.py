@@ -1,0 +1,127 @@
+"""What a curve shows before any model is fitted: where things happen, how fast, and whether it is only noise."""
+
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+
+_N_PEAKS = 6
+_OVERSAMPLING = 8  # Frequencies for each that the span resolves; a peak is then off by 0.2 radians at most.
+_MOST_CELLS = 2**22
+# Uneven points tell frequencies apart above half their mean rate; this is how far above to look.
+_BEYOND_NYQUIST = 3
+_WHITE_WITHIN = 2.5  # Standard deviations of the correlation between neighbours.
+_TALLEST_NOISE = 5.0
+
+
+class Landmarks:
+    """One curve, with x (n_variables, n_points) in order of its first variable, and weights of 1/sigma.
+
+    `signal` is the weighted part of y that is still to be explained. Frequencies are also taken from `source`,
+    the curve that this one was reduced from or whose residuals it holds.
+    """
+
+    def __init__(
+        self, x: Floats, y: Floats, weights: Floats, signal: Floats | None = None, source: "Landmarks | None" = None
+    ) -> None:
+        self.x, self.y, self.weights, self.source = x, y, weights, source
+        self.is_residual = signal is not None
+        self.signal = (y - np.partition(y, len(y) // 2)[len(y) // 2]) * weights if signal is None else signal
+        self._peaks: dict[int, tuple[Floats, Floats]] = {}
+
+    def after(self, values: Floats) -> "Landmarks":
+        """The landmarks of what a fit with these values leaves."""
+        return Landmarks(self.x, self.y, self.weights, (self.y - values) * self.weights, self)
+
+    @cached_property
+    def grids(self) -> list[Floats]:
+        """Each variable's distinct values, in order."""
+        if self.is_residual and self.source:
+            return self.source.grids
+        rows = np.sort(self.x)
+        return [row[np.concatenate([[True], row[1:] > row[:-1]])] for row in rows]
+
+    @cached_property
+    def _unit_signal(self) -> Floats:
+        unit: Floats = self.signal / (np.abs(self.signal).max() or 1.0)
+        return unit
+
+    @cached_property
+    def _attraction(self) -> Floats:
+        """The running total of each point's chance to be picked: even, plus more where the signal stands out."""
+        power = self._unit_signal**2
+        power[1:-1] += (self._unit_signal[:-2] + self._unit_signal[1:-1] + self._unit_signal[2:]) ** 2 / 3
+        power *= power
+        total: Floats = (power * (1 / (power.sum() or 1.0)) + 1 / len(power)).cumsum()
+        return total
+
+    def anchors(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+        """Four places for each of n candidates, (n_variables, 4, n), and y near the first.
+
+        They are a centre, a second place at a distance of any order of magnitude from it, and the two ends.
+        """
+        points: Ints = self._attraction[:-1].searchsorted(rng.random(n) * self._attraction[-1])
+        places = np.empty((len(self.x), 4, n))
+        for row, grid, out in zip(self.x, self.grids, places, strict=True):
+            last, (jitter, reach, side) = len(grid) - 1, rng.random((3, n))
+            centre = last - np.abs(last - np.abs(grid.searchsorted(row[points]) + jitter - 0.5))
+            step = np.copysign(0.7 * (last + 1.0) ** reach, side - 0.5)
+            other = np.where(np.abs(2 * (centre + step) - last) > last, centre - step, centre + step)
+            out[:2], out[2], out[3] = np.interp([centre, other], np.arange(last + 1), grid), grid[0], grid[-1]
+        return places, self.y[points]
+
+    def frequencies(self, rng: np.random.Generator, n: int, variable: int) -> Floats:
+        """n angular frequencies: mostly peaks of a periodogram, then their harmonics and beats, then any at all."""
+        peaks, power = self.peaks(variable)
+        if self.source:
+            more, more_power = self.source.peaks(variable)
+            peaks, power = np.concatenate([peaks, more]), np.concatenate([power, more_power])
+        grid, total = self.grids[variable], power.cumsum()
+        resolution, (kind, anywhere) = 1 / ((grid[-1] - grid[0]) or 1.0), rng.random((2, n))
+        first, second = peaks[total[:-1].searchsorted(rng.random((2, n)) * total[-1])]
+        beat = np.abs(first + second * rng.choice([-1, 1], n)) * rng.choice([0.5, 1], n)
+        related = np.where(kind < 0.68, first * rng.choice([1 / 3, 0.5, 0.5, 0.5, 2], n), beat)
+        found = np.where(kind < 0.55, first, related) + 0.5 * resolution * rng.standard_normal(n)
+        return np.where(kind < 0.76, found, resolution * (np.pi * len(grid)) ** anywhere)
+
+    def peaks(self, variable: int) -> tuple[Floats, Floats]:
+        """The angular frequencies of the tallest peaks in the signal's periodogram, and their shares of the power."""
+        if self.source and not self.is_residual:
+            return self.source.peaks(variable)
+        if variable not in self._peaks:
+            self._peaks[variable] = _periodogram(self.x[variable], self.grids[variable], self._unit_signal)
+        return self._peaks[variable]
+
+    @cached_property
+    def is_noise(self) -> bool:
+        """Whether the signal has no more order along any variable, and no taller spike, than noise would."""
+        signal, n_points = self._unit_signal, len(self.y)
+        squares = signal @ signal
+        in_order = [signal, *(signal[row.argsort(kind="stable")] for row in self.x[1:])]
+        return bool(
+            n_points <= _TALLEST_NOISE**2 * squares
+            and all(row[1:] @ row[:-1] <= _WHITE_WITHIN * squares / np.sqrt(n_points) for row in in_order)
+        )
+
+
+def _periodogram(x: Floats, grid: Floats, signal: Floats) -> tuple[Floats, Floats]:
+    """Uneven points are shared between the two nearest cells of a fine even grid, whose FFT is then taken."""
+    span, gaps = grid[-1] - grid[0], np.diff(grid)
+    if len(grid) < 3:
+        return np.array([1 / (span or 1.0)]), np.ones(1)
+    steps = gaps / gaps.min()
+    if np.abs(steps - steps.round()).max() < 0.05 and steps.sum() < 64 * len(grid):
+        most_periods = steps.round().sum() / 2
+    else:
+        most_periods = min(max(_BEYOND_NYQUIST * len(grid), span / np.median(gaps)) / 2, 32 * len(grid))
+    size = min(1 << int(4 * most_periods * _OVERSAMPLING).bit_length(), _MOST_CELLS)
+    place = (x - grid[0]) * (size / _OVERSAMPLING / span)
+    cell, centred = place.astype(np.int64), place - place.mean()
+    signal = signal - signal.mean() - centred * (centred @ signal / (centred @ centred))
+    upper = signal * (place - cell)
+    spread = np.bincount(cell, signal - upper, size) + np.bincount(cell + 1, upper, size)
+    power = np.abs(np.fft.rfft(spread)[: int(most_periods * _OVERSAMPLING) + 2]) ** 2 + 1e-300
+    tops = np.flatnonzero((power[1:-1] >= power[:-2]) & (power[1:-1] >= power[2:])) + 1
+    tops = tops[np.argsort(-power[tops])[:_N_PEAKS]] if tops.size else np.array([_OVERSAMPLING // 2])
+    return 2 * np.pi * tops / (_OVERSAMPLING * span), power[tops] / power[tops].sum()

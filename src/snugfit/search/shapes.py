@@ -1,0 +1,115 @@
+"""How an expression is built from terms and factors, which is what gives each parameter its role."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from snugfit.expr.graph import ONE, Node, in_order, number
+from snugfit.expr.simplify import simplify
+from snugfit.model.model import Model
+
+SUMS = ("add", "sub")
+PERIODIC = ("sin", "cos", "floor")
+SWITCHES = ("lt", "le", "eq", "min", "max", "abs", "sign", "floor")
+
+
+class Term(NamedTuple):
+    """A coefficient, which holds no variable, times a shape, which is ONE or does."""
+
+    coefficient: Node
+    shape: Node
+    whole: Node
+
+
+class Layout(NamedTuple):
+    """A model's free parameters, by index, as the search sees them.
+
+    Each of `parts` shapes one piece of the curve, such as one peak of several. `switches` place corners or jumps.
+    """
+
+    root: Node | None
+    linear: frozenset[int]
+    nonlinear: frozenset[int]
+    parts: tuple[frozenset[int], ...]
+    switches: frozenset[int]
+    is_periodic: bool
+
+
+@lru_cache(maxsize=256)
+def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
+    """The layout of the parameters that are not fixed."""
+    linear = frozenset(model.linear(fixed))
+    nonlinear = frozenset(range(len(model.params))) - fixed - linear
+    if model.expression is None:
+        return Layout(None, linear, nonlinear, tuple(frozenset([j]) for j in sorted(nonlinear)), frozenset(), True)
+    [root], variables = simplify([model.expression]), frozenset(model.variables)
+
+    def indices(names: frozenset[str]) -> frozenset[int]:
+        return frozenset(j for j in nonlinear if model.params[j] in names)
+
+    nodes = [node for node in in_order([root]) if node.names & variables and indices(node.names)]
+    parts = dict.fromkeys(map(indices, _pieces(root, variables)))
+    return Layout(
+        root,
+        linear,
+        nonlinear,
+        tuple(part for part in parts if part and part != nonlinear),
+        frozenset(j for node in nodes if node.op in SWITCHES for j in indices(node.names)),
+        any(node.op in PERIODIC for node in nodes),
+    )
+
+
+def _pieces(root: Node, variables: frozenset[str]) -> list[frozenset[str]]:
+    """The names that each term, factor or branch has to itself, from the outside in."""
+    found: list[frozenset[str]] = []
+    queue = [root]
+    for node in queue:
+        if node.op in SUMS:
+            children = [term.whole for term in terms(node, variables)]
+        else:
+            children = list(node.args) if node.op in ("mul", "div", "neg", "where") else []
+        children = [child for child in children if child.names & variables]
+        for child in children if len(children) > 1 else ():
+            found.append(child.names.difference(*(other.names for other in children if other is not child)))
+        queue.extend(child for child in children if child not in queue)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def summands(node: Node) -> tuple[tuple[float, Node], ...]:
+    """What a sum adds up, each with its sign."""
+    found, stack = [], [(1.0, node)]
+    while stack:
+        sign, node = stack.pop()
+        if node.op in SUMS:
+            stack += [(-sign if node.op == "sub" else sign, node.args[1]), (sign, node.args[0])]
+        elif node.op == "neg":
+            stack.append((-sign, node.args[0]))
+        else:
+            found.append((sign, node))
+    return tuple(found)
+
+
+@lru_cache(maxsize=4096)
+def terms(node: Node, variables: frozenset[str]) -> tuple[Term, ...]:
+    """The terms of a sum, with those that hold no variable gathered into the last."""
+    found, constant = [], None
+    for sign, part in summands(node):
+        part = part if sign > 0 else -part
+        if part.names & variables:
+            found.append(Term(*_factored(part, variables), part))
+        else:
+            constant = part if constant is None else constant + part
+    return (*found, Term(constant, ONE, constant)) if constant else tuple(found)
+
+
+def _factored(node: Node, variables: frozenset[str]) -> tuple[Node, Node]:
+    if not node.names & variables:
+        return node, ONE
+    if node.op == "neg":
+        coefficient, shape = _factored(node.args[0], variables)
+        return number(-1) if coefficient is ONE else -coefficient, shape
+    if node.op not in ("mul", "div"):
+        return ONE, node
+    pairs = zip(*(_factored(arg, variables) for arg in node.args), strict=True)
+    coefficient, shape = (a if b is ONE else a / b if node.op == "div" else b if a is ONE else a * b for a, b in pairs)
+    return coefficient, shape

@@ -1,0 +1,50 @@
+"""The three steps of a search, each a function of a least-squares Problem: draw, screen and refine."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.drive import run
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import QUICK_TOLERANCE, Problem
+from snugfit.search.blind import draw_blindly
+from snugfit.search.landmarks import Landmarks
+from snugfit.search.roles import Roles
+from snugfit.search.shapes import layout_of
+
+
+def landmarks_of(problem: Problem, source: Landmarks | None = None) -> Landmarks:
+    """The landmarks of a Problem's first curve, which has no missing point and is in order of x."""
+    weights = np.ones(problem.y.shape[1]) if problem.sigma is None else 1 / problem.sigma[0]
+    return Landmarks(problem.x[0], problem.y[0], weights, source=source)
+
+
+def candidates(problem: Problem, known: Floats, marks: Landmarks, rng: np.random.Generator, n: int) -> Floats:
+    """n starts, (n, n_params), that share the `known` values and differ where those are NaN; linear ones are 0."""
+    layout, names = layout_of(problem.model, problem.fixed), problem.model.params
+    linear, known = list(layout.linear), known.copy()
+    known[linear] = np.nan
+    sketch = Roles(problem, known, marks, rng, n)
+    with np.errstate(all="ignore"):
+        if layout.root:
+            with suppress(RecursionError):  # Too deep a graph is searched as if it had none.
+                sketch.draw(layout.root, {names[j] for j in layout.nonlinear})
+        sketch.open -= {names[j] for j in linear}
+        draw_blindly(sketch)
+    sketch.params[linear] = 0.0
+    return np.ascontiguousarray(sketch.params.T)
+
+
+def screen(problem: Problem, starts: Floats) -> tuple[Floats, Floats]:
+    """The starts with their linear parameters solved for, and the cost of each, for one evaluation apiece."""
+    held = problem.fixed | layout_of(problem.model, problem.fixed).nonlinear
+    return refine(replace(problem, fixed=held), starts, 1)
+
+
+def refine(problem: Problem, starts: Floats, n_evaluations: int) -> tuple[Floats, Floats]:
+    """Where some evaluations lead from each start, and the cost there, which is infinite for a failure."""
+    batch = replace(problem, start=starts, max_evaluations=n_evaluations, tolerance=QUICK_TOLERANCE)
+    params, _, _, outcomes = run(batch, plan_for(batch))
+    return params, np.fmin(outcomes["cost"], np.inf)
