@@ -49,7 +49,7 @@ def _plan(
     method = Method(
         loss=list(Loss).index(loss),
         n_linear=len(projected),
-        n_eliminated=0,
+        n_fitted=len(free),
         max_evaluations=int(max_evaluations or 1000 + 100 * len(free)),
         least_points=max(len(free), 1),
         kinked=model.kinked,

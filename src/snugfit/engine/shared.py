@@ -70,7 +70,7 @@ class _SharedFit:
         # The groups' own fits keep a model of counts positive, so only a robust loss concerns this level.
         loss = plan.method.loss if self.problem.loss.is_robust else state.SQUARES
         n_own = int((~groups.is_fixed[:, groups.own]).sum())
-        method = plan.method._replace(loss=loss, n_linear=0, n_eliminated=n_own, least_points=0)
+        method = plan.method._replace(loss=loss, n_linear=0, n_fitted=n_own + len(groups.common), least_points=0)
         plan = plan._replace(method=method, free=groups.common)
         lower, upper = (bound[groups.model.places[0]] for bound in self.problem.bounds)
         results = Results.starting_at(groups.batch.start[:1], plan)

@@ -1,8 +1,7 @@
 """Levenberg-Marquardt as a state machine: it names a trial point, and is told the cost and factor there.
 
 Whoever drives it calls `begin`, then evaluates the trial row into the trial factor and calls `advance`
-until that returns True. The trust region is measured by the largest effect that each nonlinear parameter
-has had, so units do not matter. It stops on the distance to the minimum in standard errors. Near
+until that returns True. It stops on the distance to the minimum in standard errors, which has no units. Near
 the minimum the cost no longer changes, so the last steps are judged by whether that distance shrinks.
 """
 
@@ -10,8 +9,10 @@ import math
 
 from snugfit.kernels.compile import inlined, kernel
 from snugfit.kernels.factor import norm
-from snugfit.kernels.losses import TRACE_COUNT, WALL, robust_scale, robust_scatter
+from snugfit.kernels.losses import TRACE_COUNT, robust_scatter
+from snugfit.kernels.region import GOOD, POOR, rescale_region, resize_region
 from snugfit.kernels.signatures import Cube, IntVectorIn, Matrix, Vector, VectorIn
+from snugfit.kernels.stages import next_stage, retreats
 from snugfit.kernels.state import (
     BEST,
     CONVERGED,
@@ -24,6 +25,7 @@ from snugfit.kernels.state import (
     POISSON,
     PROPOSAL,
     RANK_IN_DOUBT,
+    RUNNING,
     SCALE,
     SPARE,
     STALLED,
@@ -38,16 +40,9 @@ from snugfit.kernels.state import (
 )
 from snugfit.kernels.step import inverse_square, propose, solve_pinned
 
-_RUNNING = -1
 _EPSILON = 2.0**-52
-_POOR, _GOOD = 0.25, 0.75  # Shares of the predicted gain that shrink and grow the trust region.
-_FIRST_RADIUS = 0.1  # Of the start's own size. From far starts, larger ones reach fewer minima and none sooner.
 _MOST_CORRECTIONS = 4  # Each mends up to 16 orders of magnitude in a linear parameter.
 _MOST_RESTARTS = 2
-_MOST_BACKTRACKS, _BACKTRACK = 6, 0.3
-_FIRST_BARRIER, _BARRIER_FALL = 0.01, 0.1  # In counts for each empty bin, and from one stage to the next.
-_MOST_RESCALES = 100
-_SCALE_TOLERANCE = 1e-5  # A robust scale this near its fixed point moves no estimate by 1e-5 errors.
 _NEAR, _NEAR_A_CORNER = 0.01, 3.0  # Standard errors within which a fit that can go no further has arrived.
 _CRAWLED_NEAR = 1e-5  # The same for one that is still creeping when its evaluations run out.
 _SMALL_STEP = 1e-3  # The share of a parameter by which the last, unchecked step may change it.
@@ -103,7 +98,7 @@ def _corrects(method: Method, memory: Record, gain: float, cost: float, v: Matri
         size += (v[TRIAL, j] * v[NORM + TRIAL, j]) ** 2
     if memory.fresh:
         needed = 0.25 * size
-    elif memory.predicted > memory.noise and gain < _GOOD * memory.predicted:
+    elif memory.predicted > memory.noise and gain < GOOD * memory.predicted:
         needed = max(0.2 * (memory.predicted - gain), -gain - 1e-10 * cost)
     else:
         return False
@@ -112,39 +107,6 @@ def _corrects(method: Method, memory: Record, gain: float, cost: float, v: Matri
     for j in range(n):
         v[TRIAL, j] = v[PROPOSAL, j]
     memory.n_corrections += 1
-    return True
-
-
-@inlined
-def _retreats(memory: Record, out: Record, gain: float, cost: float, v: Matrix) -> bool:
-    """For counts: shorten a step that failed, or raise a barrier when the model first goes below zero.
-
-    Near the barrier only the step's own direction is of use, which damping would lose.
-    """
-    if cost > WALL and not memory.n_rescales:
-        out.scale, memory.n_rescales, memory.fresh, kept = _FIRST_BARRIER, 1, 1, 0.0
-    elif (
-        memory.fresh
-        or gain > _POOR * memory.predicted
-        or memory.n_corrections == _MOST_BACKTRACKS
-        or (memory.predicted <= memory.noise and gain > -4.0 * memory.noise)
-    ):
-        return False
-    else:
-        kept, share = _BACKTRACK, _BACKTRACK**memory.n_corrections
-        memory.predicted *= kept * (2.0 - kept * share) / (2.0 - share)
-        memory.n_corrections += 1
-    for j in range(v.shape[1] - 1):
-        v[TRIAL, j] = v[BEST, j] + kept * (v[TRIAL, j] - v[BEST, j])
-    return True
-
-
-@inlined
-def _lowers_barrier(memory: Record, out: Record) -> bool:
-    """For counts: go on to the next stage of an interior-point path, once this one is near its end."""
-    if not out.scale > TRACE_COUNT or out.status == EXHAUSTED or (out.status == _RUNNING and memory.reach > out.scale):
-        return False
-    out.scale, memory.fresh, memory.reach = max(out.scale * _BARRIER_FALL, TRACE_COUNT), 1, math.inf
     return True
 
 
@@ -161,46 +123,6 @@ def _accept(q: int, memory: Record, cost: float, size: float, v: Matrix, f: Cube
         effect += abs(v[BEST, j]) * v[NORM + BEST, j]
     memory.rounding = _EPSILON * effect
     memory.noise = 2.0 * memory.rounding * (v[NORM + BEST, q] + memory.rounding) + 32.0 * _EPSILON * abs(cost)
-
-
-@inlined
-def _rescale_region(method: Method, q: int, memory: Record, anew: bool, v: Matrix, f: Cube) -> None:
-    """Scale each nonlinear parameter by the part of its effect that the linear ones cannot mimic."""
-    squares = old_squares = 0.0
-    for j in range(method.n_linear, q):
-        own = 0.0
-        for i in range(method.n_linear, j + 1):
-            own += f[BEST, i, j] ** 2
-        old_squares += (v[SCALE, j] * v[BEST, j]) ** 2
-        # Keep the old scale, or a column that has gone flat invites a huge step. The weights of counts,
-        # though, swing by many powers of ten near zero, and the region has to swing with them.
-        v[SCALE, j] = max(math.sqrt(own) * v[NORM + BEST, j], 0.0 if anew or method.loss == POISSON else v[SCALE, j])
-        squares += (v[SCALE, j] * v[BEST, j]) ** 2
-    if anew:
-        memory.radius = _FIRST_RADIUS * math.sqrt(squares) if squares > 1e6 * memory.noise else v[NORM + BEST, q]
-    elif method.loss == POISSON and old_squares > 0.0:
-        memory.radius *= math.sqrt(squares / old_squares)
-
-
-@inlined
-def _resize_region(memory: Record, gain: float, cost: float) -> None:
-    if gain > _GOOD * memory.predicted:
-        memory.radius = max(memory.radius, 2.0 * memory.length)
-    elif not gain > _POOR * memory.predicted:
-        memory.radius = memory.length * (0.5 if gain > 0.0 else 0.25 if gain > -100.0 * cost else 0.1)
-
-
-@inlined
-def _rescales(n_free: int, memory: Record, out: Record, residuals: Vector, count: int) -> bool:
-    """Take a robust loss's scale from the residuals; True if it moved, so that the cost must be found again."""
-    scale = max(robust_scale(n_free, count, residuals), 100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300)
-    memory.n_rescales += 1
-    memory.scale_settled = abs(scale - out.scale) < _SCALE_TOLERANCE * scale or memory.n_rescales > _MOST_RESCALES
-    if not memory.scale_settled:
-        # Half steps end the cycles that a median can fall into.
-        out.scale = scale if memory.n_rescales < _MOST_RESCALES // 4 else math.sqrt(scale) * math.sqrt(out.scale)
-        memory.fresh, memory.reach = 1, math.inf
-    return not memory.scale_settled
 
 
 @inlined
@@ -226,7 +148,21 @@ def _verdict(method: Method, memory: Record, out: Record, spent: bool, v: Matrix
         return CONVERGED if memory.reach <= max(near**2 * variance, 100.0 * memory.rounding**2) else STALLED
     if last:
         return CONVERGED if memory.reach <= _CRAWLED_NEAR**2 * variance else EXHAUSTED
-    return _RUNNING
+    return RUNNING
+
+
+@inlined
+def _plan_step(method: Method, memory: Record, out: Record, polishing: bool, spent: bool, v: Matrix, f: Cube) -> None:
+    """Propose the next step and set the status. A region that has shrunk to nothing gets a new start or two."""
+    q, old_reach = v.shape[1] - 1, memory.reach
+    while True:
+        found = propose(BEST, q, memory.radius, method.rank_tolerance, v, f)
+        memory.predicted, memory.reach, memory.length, memory.damping = found
+        out.status = _verdict(method, memory, out, spent or (polishing and memory.reach >= old_reach), v)
+        if out.status != STALLED or polishing or spent or memory.n_restarts == _MOST_RESTARTS:
+            break
+        memory.n_restarts += 1
+        rescale_region(method, q, memory, True, v, f)
 
 
 @inlined
@@ -278,51 +214,27 @@ def advance(
     gain = out.cost - cost if usable else -math.inf
     if usable and _corrects(method, memory, gain, cost, v, f):
         return False
-    if method.loss == POISSON and _retreats(memory, out, gain, cost, v):
+    if method.loss == POISSON and retreats(memory, out, gain, cost, v):
         return False
     shortened, memory.n_corrections = method.loss == POISSON and memory.n_corrections > 0, 0
 
     polishing = not memory.fresh and memory.predicted <= memory.noise
     accepted = memory.fresh or gain > (-4.0 * memory.noise if polishing else 1e-4 * memory.predicted)
-    if not (memory.fresh or polishing or (shortened and gain > _POOR * memory.predicted)):
-        _resize_region(memory, gain, out.cost)
+    if not (memory.fresh or polishing or (shortened and gain > POOR * memory.predicted)):
+        resize_region(memory, gain, out.cost)
     if accepted:
         _accept(q, memory, cost, size, v, f)
-        _rescale_region(method, q, memory, not memory.radius > 0.0, v, f)
+        rescale_region(method, q, memory, not memory.radius > 0.0, v, f)
         out.cost, out.ssr = cost, ssr
     stepped = accepted and not (memory.fresh and memory.n_rescales)
-    spent, old_reach = not accepted and (polishing or not memory.length > 0.0), memory.reach
-    memory.fresh = 0
-
-    while True:
-        found = propose(BEST, q, memory.radius, method.rank_tolerance, v, f)
-        memory.predicted, memory.reach, memory.length, memory.damping = found
-        out.status = _verdict(method, memory, out, spent or (polishing and memory.reach >= old_reach), v)
-        if out.status != STALLED or polishing or spent or memory.n_restarts == _MOST_RESTARTS:
-            break
-        memory.n_restarts += 1
-        _rescale_region(method, q, memory, True, v, f)
-
-    due = out.status == CONVERGED or (out.status == _RUNNING and stepped and not memory.scale_settled)
-    if (
-        due
-        and usable
-        and method.loss > POISSON
-        and method.scale == 0.0
-        and _rescales(q + method.n_eliminated, memory, out, residuals, count)
-    ):
-        out.status = _RUNNING
-    if method.loss == POISSON and _lowers_barrier(memory, out):
-        out.status = _RUNNING
-    if out.status == _RUNNING:
+    spent, memory.fresh = not accepted and (polishing or not memory.length > 0.0), 0
+    _plan_step(method, memory, out, polishing, spent, v, f)
+    if (usable and next_stage(method, memory, out, stepped, residuals, count)) or out.status == RUNNING:
         for j in range(q):
             v[TRIAL, j] = v[BEST if memory.fresh else PROPOSAL, j]
         return False
-    out.scatter = (
-        robust_scatter(method.loss, out.scale, q + method.n_eliminated, count, residuals)
-        if method.loss > POISSON
-        else out.ssr
-    )
+    robust = method.loss > POISSON
+    out.scatter = robust_scatter(method.loss, out.scale, method.n_fitted, count, residuals) if robust else out.ssr
     _find_errors(method.rank_tolerance, q, out, v, f)
     return True
 

@@ -13,6 +13,7 @@ from snugfit.kernels.signatures import Cube, Layout, Matrix
 
 SQUARES, POISSON, HUBER, SOFT_L1, CAUCHY = range(5)
 CONVERGED, UNDETERMINED, STALLED, EXHAUSTED, NOT_FINITE, TOO_FEW_POINTS = range(6)
+RUNNING = -1
 # The rank of a fit whose factor is too near singular to judge without its singular values.
 RANK_IN_DOUBT = -1
 
@@ -22,7 +23,7 @@ class Method(NamedTuple):
 
     loss: int
     n_linear: int  # This many free parameters, the first, are linear.
-    n_eliminated: int  # Further parameters, which the evaluator fits for itself.
+    n_fitted: int  # The free parameters, and any that the evaluator fits for itself.
     max_evaluations: int
     least_points: int  # With fewer, a fit is not attempted.
     kinked: bool  # The cost may have a corner at its minimum.

@@ -1,0 +1,86 @@
+"""Losses that are minimised in stages: a robust one as its scale settles, and counts as their barrier falls.
+
+A new stage changes the cost, so the machine evaluates its best point afresh.
+"""
+
+import math
+
+from snugfit.kernels.compile import inlined
+from snugfit.kernels.losses import TRACE_COUNT, WALL, robust_scale
+from snugfit.kernels.region import POOR
+from snugfit.kernels.signatures import Matrix, Vector
+from snugfit.kernels.state import (
+    BEST,
+    CONVERGED,
+    EXHAUSTED,
+    POISSON,
+    RUNNING,
+    TRIAL,
+    Method,
+    Record,
+)
+
+_MOST_BACKTRACKS, _BACKTRACK = 6, 0.3
+_FIRST_BARRIER, _BARRIER_FALL = 0.01, 0.1  # In counts for each empty bin, and from one stage to the next.
+_MOST_RESCALES = 100
+_SCALE_TOLERANCE = 1e-5  # A robust scale this near its fixed point moves no estimate by 1e-5 errors.
+
+
+@inlined
+def retreats(memory: Record, out: Record, gain: float, cost: float, v: Matrix) -> bool:
+    """For counts: shorten a step that failed, or raise a barrier when the model first goes below zero.
+
+    Near the barrier only the step's own direction is of use, which damping would lose.
+    """
+    if cost > WALL and not memory.n_rescales:
+        out.scale, memory.n_rescales, memory.fresh, kept = _FIRST_BARRIER, 1, 1, 0.0
+    elif (
+        memory.fresh
+        or gain > POOR * memory.predicted
+        or memory.n_corrections == _MOST_BACKTRACKS
+        or (memory.predicted <= memory.noise and gain > -4.0 * memory.noise)
+    ):
+        return False
+    else:
+        kept, share = _BACKTRACK, _BACKTRACK**memory.n_corrections
+        memory.predicted *= kept * (2.0 - kept * share) / (2.0 - share)
+        memory.n_corrections += 1
+    for j in range(v.shape[1] - 1):
+        v[TRIAL, j] = v[BEST, j] + kept * (v[TRIAL, j] - v[BEST, j])
+    return True
+
+
+@inlined
+def _lowers_barrier(memory: Record, out: Record) -> bool:
+    """For counts: go on to the next stage of an interior-point path, once this one is near its end."""
+    if not out.scale > TRACE_COUNT or out.status == EXHAUSTED or (out.status == RUNNING and memory.reach > out.scale):
+        return False
+    out.scale, memory.fresh, memory.reach = max(out.scale * _BARRIER_FALL, TRACE_COUNT), 1, math.inf
+    return True
+
+
+@inlined
+def _rescales(n_free: int, memory: Record, out: Record, residuals: Vector, count: int) -> bool:
+    """Take a robust loss's scale from the residuals; True if it moved, so that the cost must be found again."""
+    scale = max(robust_scale(n_free, count, residuals), 100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300)
+    memory.n_rescales += 1
+    memory.scale_settled = abs(scale - out.scale) < _SCALE_TOLERANCE * scale or memory.n_rescales > _MOST_RESCALES
+    if not memory.scale_settled:
+        # Half steps end the cycles that a median can fall into.
+        out.scale = scale if memory.n_rescales < _MOST_RESCALES // 4 else math.sqrt(scale) * math.sqrt(out.scale)
+        memory.fresh, memory.reach = 1, math.inf
+    return not memory.scale_settled
+
+
+@inlined
+def next_stage(method: Method, memory: Record, out: Record, stepped: bool, residuals: Vector, count: int) -> bool:
+    """Begin another stage if one is due. `stepped` says that the best point has just moved."""
+    if method.loss == POISSON:
+        return _lowers_barrier(memory, out)
+    due = out.status == CONVERGED or (out.status == RUNNING and stepped and not memory.scale_settled)
+    return (
+        method.loss > POISSON
+        and method.scale == 0.0
+        and due
+        and _rescales(method.n_fitted, memory, out, residuals, count)
+    )
