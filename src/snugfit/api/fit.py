@@ -17,6 +17,7 @@ from snugfit.engine.problem import Loss, Problem
 from snugfit.errors import FitWarning, InputError
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
+from snugfit.search.domain import NotFiniteError
 from snugfit.search.shared import best_shared_fit
 from snugfit.search.strategy import best_fit
 from snugfit.uncertainty.findings import urgent_findings
@@ -61,7 +62,9 @@ def fit(
     """
     refuse_unknown(unknown, fit)
     table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
-    resolved, points = model_and_points(model, x, y, table, start, sigma=sigma, x_sigma=x_sigma, by=by, x_range=x_range)
+    resolved, points = model_and_points(
+        model, x, y, table, start, bounds, fixed, sigma=sigma, x_sigma=x_sigma, by=by, x_range=x_range
+    )
     if by is not None or len(shared):
         from snugfit.api.groups import over_groups
 
@@ -83,13 +86,13 @@ def fit(
 
 
 def model_and_points(
-    model: Any, x: Any, y: Any, table: Table | None, start: Any, **columns: Any
+    model: Any, x: Any, y: Any, table: Table | None, start: Any, bounds: Any = None, fixed: Any = None, **columns: Any
 ) -> tuple[Model, Dataset]:
     """The Model for a formula, a built-in or a Python function, and the points that it is fitted to."""
     if callable(model):
         from snugfit.api.functions import function_and_points
 
-        return function_and_points(model, x, y, table, start, **columns)
+        return function_and_points(model, x, y, table, start, bounds=bounds, fixed=fixed, **columns)
     resolved = resolve_model(model, table, x)
     return resolved, gather_for(resolved, x, y, table, **columns)
 
@@ -129,9 +132,11 @@ def fit_dataset(
         loss=chosen,
         scale=1.0 if kind is SigmaKind.ABSOLUTE and chosen.is_robust else None,
     )
-    found = (best_shared_fit if isinstance(model, SharedModel) else best_fit)(
-        problem, is_started=is_started, search=search, seed=seed
-    )
+    find = best_shared_fit if isinstance(model, SharedModel) else best_fit
+    try:
+        found = find(problem, is_started=is_started, search=search, seed=seed)
+    except NotFiniteError as error:
+        raise error.naming(data.name_rows) from None
     return Fit(data, found.problem, found.solutions, kind, found.notes, found.searched, seed)
 
 

@@ -66,12 +66,12 @@ def gather(
     """
     if table is sigma is x_sigma is by is x_range is None and len(variables) == 1 and _are_clean(x, y):
         return Dataset(x[None], y, *_plain_description(variables[0], response, len(y)))
-    chosen = _choose(variables, response, x, y, table, sigma, x_sigma, by)
+    chosen = choose(variables, response, x, y, table, sigma, x_sigma, by)
     keys = [keys_of(column) for column in chosen.by]
-    _check_alignment([*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys])
+    check_alignment([*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys])
     n_rows = len(chosen.y.values)
     rows = table.rows if table is not None and len(table) == n_rows else Rows("index", range(n_rows))
-    findings = [] if table is None else _table_findings(table, chosen)
+    findings = [] if table is None else table_findings(table, chosen)
 
     gaps = {column: _gaps(column.values) for column in chosen.measured}
     gaps |= {c: k.is_null().to_numpy() for c, k in zip(chosen.by, keys, strict=True) if k.has_nulls()}
@@ -132,7 +132,7 @@ class _Points:
         return floats
 
 
-def _choose(
+def choose(
     variables: Sequence[str],
     response: str | None,
     x: Any,
@@ -218,7 +218,7 @@ def _by_columns(by: Any, table: Table | None) -> list[Column]:
     return [replace(column, name=column.label.name) if column.cells is by else column]
 
 
-def _check_alignment(columns: Sequence[Column], lengths: Sequence[int]) -> None:
+def check_alignment(columns: Sequence[Column], lengths: Sequence[int]) -> None:
     for column, length in zip(columns, lengths, strict=True):
         if length != lengths[0]:
             raise InputError(
@@ -236,7 +236,7 @@ def _check_alignment(columns: Sequence[Column], lengths: Sequence[int]) -> None:
             )
 
 
-def _table_findings(table: Table, chosen: _Chosen) -> list[Finding]:
+def table_findings(table: Table, chosen: _Chosen) -> list[Finding]:
     findings = list(table.findings)
     if table.path:
         findings += [finding for column in chosen.measured for finding in check_sentinels(column)]

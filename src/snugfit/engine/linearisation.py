@@ -22,6 +22,8 @@ from snugfit.kernels.measure import KEPT_RESIDUAL, KEPT_WEIGHT, KEPT_X
 from snugfit.kernels.state import NOT_FINITE
 from snugfit.model.shared import SharedModel
 
+_PIECE = 8192
+
 
 def point_rows(problem: Problem, params: Floats, scale: float) -> Floats:
     """What `measure` keeps of each point of one curve, at these parameters."""
@@ -93,10 +95,11 @@ class Linearisation:
         vectors = self._vectors[:, : self.rank]
         moving = vectors.any(axis=1)
         out = np.empty((self.rank, x.shape[1]))
-        # In pieces that stay in the cache, so that no whole Jacobian is formed.
-        for at in range(0, x.shape[1], 8192):
-            columns = self._model.columns(self._params, x[:, at : at + 8192])
-            out[:, at : at + 8192] = vectors[moving].T @ columns[1 + self.solutions.free[moving]]
+        # In pieces that stay in the cache, so that no whole Jacobian is formed. A called function may need all of x.
+        size = _PIECE if self._model.expression else max(x.shape[1], 1)
+        for at in range(0, x.shape[1], size):
+            columns = self._model.columns(self._params, x[:, at : at + size])
+            out[:, at : at + size] = vectors[moving].T @ columns[1 + self.solutions.free[moving]]
         return out
 
     @cached_property

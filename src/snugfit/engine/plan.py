@@ -12,6 +12,7 @@ from snugfit.model.model import Model
 
 NO_INTS = np.empty(0, dtype=np.int64)
 NO_MATRIX, NO_CUBE = np.empty((0, 0)), np.empty((0, 0, 0))
+_LOSS_CODES = {loss: code for code, loss in enumerate(Loss)}
 # Reweighting converges slowly, and a robust scale is itself settled to no more than this.
 _ROBUST_TOLERANCE = 1e-6
 
@@ -47,21 +48,27 @@ def _plan(
     placed = fixed.union(projected)
     free = [*projected, *(j for j in range(len(model.params)) if j not in placed)]
     method = Method(
-        loss=list(Loss).index(loss),
+        loss=_LOSS_CODES[loss],
         n_linear=len(projected),
         n_fitted=len(free),
         max_evaluations=int(max_evaluations or 1000 + 100 * len(free)),
         least_points=max(len(free), 1),
         kinked=model.kinked,
-        tolerance=float(max(tolerance, _ROBUST_TOLERANCE if loss.is_robust else 0.0)),
+        tolerance=float(max(tolerance, model.least_tolerance, _ROBUST_TOLERANCE if loss.is_robust else 0.0)),
         rank_tolerance=model.rank_tolerance,
         scale=float(scale or 0.0),
     )
-    far = np.full(len(model.params), np.inf)
-    return Plan(method, np.array(free, dtype=np.int64), (-far, far), len(linear) == len(free))
+    return Plan(method, np.array(free, dtype=np.int64), _unbounded(len(model.params)), len(linear) == len(free))
 
 
-_linear = lru_cache(maxsize=256)(Model.linear)
+@lru_cache(maxsize=256)
+def _linear(model: Model, fixed: frozenset[int]) -> tuple[int, ...]:
+    return model.linear(fixed)
+
+
+@lru_cache(maxsize=64)
+def _unbounded(n_params: int) -> tuple[Floats, Floats]:
+    return np.full(n_params, -np.inf), np.full(n_params, np.inf)
 
 
 def bounds_of(problem: Problem, plan: Plan) -> tuple[Floats, Floats]:

@@ -45,6 +45,11 @@ class Model:
         """How nearly dependent unit columns of the Jacobian can seem through its own errors alone."""
         return 1e-12
 
+    @property
+    def least_tolerance(self) -> float:
+        """The distance to the minimum, in standard errors, below which the model's derivatives are noise."""
+        return 0.0
+
     @cached_property
     def tape(self) -> Tape:
         """The value and its derivatives by the parameters."""

@@ -32,6 +32,10 @@ class SharedModel(Model):
     def rank_tolerance(self) -> float:
         return self.base.rank_tolerance
 
+    @property
+    def least_tolerance(self) -> float:
+        return self.base.least_tolerance
+
     @cached_property
     def kinked(self) -> bool:
         return self.base.kinked
