@@ -1,0 +1,212 @@
+"""The plot of one fit: points, curve, band, components, residuals and parameters."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from snugfit.arrays import Floats
+from snugfit.errors import InputError
+from snugfit.expr.graph import ZERO, Node
+from snugfit.model.model import Model
+from snugfit.model.shared import SharedModel
+from snugfit.show.plot.components import components as components_of
+from snugfit.show.plot.figure import Sheet, hide_labels, set_title
+from snugfit.show.plot.marks import (
+    COLOURS,
+    DASHES,
+    DENSE,
+    GREY,
+    RED,
+    Entry,
+    Look,
+    Panel,
+    add_key,
+    add_to_key,
+    at_most,
+)
+from snugfit.show.plot.scales import Scale
+from snugfit.show.plot.scene import Scene, Trace
+from snugfit.show.plot.text import shortened
+from snugfit.show.rounding import figure, with_error
+from snugfit.uncertainty.distributions import check_level
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.intervals import quoted_errors
+
+WIDTH, HEIGHT, _LOWER_HEIGHT = 4.8, 3.1, 1.0  # Inches of the panels.
+_MOST_GROUPS, _MOST_PARAMS = 50, 40  # Named in a key beside the plot.
+_MOST_WITHIN = 8  # Of each, in a key within a caller's axes.
+_TROUBLES = {"converged": "", "undetermined": "undetermined: "}
+
+
+def plot_fit(
+    fit: Fitted,
+    ax: Axes | None = None,
+    *,
+    band: str | None = "confidence",
+    level: float = 0.95,
+    residuals: bool = True,
+    parameters: bool = True,
+    components: bool = True,
+    segments: bool = False,
+    xscale: str | None = None,
+    yscale: str | None = None,
+    x_range: tuple[Any, Any] | None = None,
+    label: str | None = None,
+    color: Any = None,
+) -> Figure:
+    """A new figure of the fit, or the figure of `ax` with the fit added to those axes, and no panel of residuals.
+
+    `band` is "confidence", "prediction" or None. `segments` joins each point to the curve. A scale is "linear" or
+    "log", and chosen from the data if None. `x_range` may reach beyond the data. `label` names the fit in the key.
+    """
+    if band not in ("confidence", "prediction", None, False):
+        raise InputError(f"band is {band!r}; use 'confidence', 'prediction' or None.")
+    check_level(level)
+    if ax is not None:
+        xscale, yscale = xscale or _scale_of(ax, ax.get_xscale()), yscale or _scale_of(ax, ax.get_yscale())
+    scene = Scene(fit, xscale, yscale, x_range)
+    sheet = Sheet(WIDTH, [HEIGHT, _LOWER_HEIGHT][: 1 + residuals]) if ax is None else None
+    ax = sheet.panel() if sheet else cast(Axes, ax)
+    n_earlier = sum(line.get_gid() == "fit" for line in ax.lines)
+    if not scene.is_grouped and (color is not None or n_earlier or label):
+        look = Look.of(n_earlier % len(COLOURS), 1)
+        scene.traces[0].look = look if color is None else replace(look, colour=color)
+    panel = Panel.on(ax, scene.across, scene.up)
+    curve_colour = RED if sheet and color is None and not scene.is_grouped else None
+    most_groups, most_params = (_MOST_GROUPS, _MOST_PARAMS) if sheet else (_MOST_WITHIN, _MOST_WITHIN)
+
+    key = at_most(draw_fit(panel, scene, curve_colour, label), most_groups + 2 * (not scene.is_grouped))
+    extras = _draw_bands(panel, scene, band, level, curve_colour) if band else []
+    key += extras if sheet or not label else []
+    key += _draw_components(panel, scene) if components else []
+    key += _draw_segments(panel, scene) if segments else []
+    if scene.outliers.any() and len(scene.y) <= DENSE:
+        key.append((Line2D([], [], linestyle="", marker="o", markersize=4, color=GREY, mfc="white"), "outlier"))
+    numbers = _parameters(fit, most_params, most_params if len(key) < 25 else 0) if parameters else []
+    if sheet is None:
+        add_to_key(ax, key + [(None, f"fit is {fit.status}")] * (fit.status != "converged") + numbers)
+        return cast(Figure, ax.figure.figure)
+    if residuals:
+        _draw_residuals(sheet.panel(1, sharex=ax), scene)
+        hide_labels(ax, "x")
+    set_title(ax, _TROUBLES.get(fit.status, "not converged: ") + (fit.model.name or fit.model.text))
+    add_key(ax, key + [(None, "")] * bool(numbers) + numbers, sum(sheet.heights) + 0.4)
+    return sheet.finish()
+
+
+def _scale_of(ax: Axes, scale: str) -> str | None:
+    """The scale that a caller's axes are already committed to."""
+    return "log" if scale in ("log", "symlog") else "linear" if ax.has_data() else None
+
+
+def draw_fit(panel: Panel, scene: Scene, curve_colour: Any, label: str | None = None) -> list[Entry]:
+    """The points and curves; without a colour, each curve takes that of its points."""
+    key: list[Entry] = []
+    is_crowded = len(scene.traces) > len(COLOURS)
+    for trace in scene.traces:
+        points = scene.draw_points(panel, trace, scene.y, bars=True)
+        if not scene.has_curve:
+            key.append((points, trace.name or label or "data"))
+            continue
+        # A curve that swings to and fro many times would be a block of ink at full width.
+        travel = np.nansum(np.abs(np.diff(np.clip(panel.up.shares(trace.y), 0, 1))))
+        width = 0.9 if is_crowded else float(np.clip(7 / np.sqrt(1 + travel), 0.5, 1.5))
+        above = 2.4 if len(scene.y) > 100 and width > 1 else 2.1
+        curve = panel.line(trace.x, trace.y, color=curve_colour or trace.look.colour, linewidth=width, zorder=above)
+        curve.set_gid("fit")
+        name = trace.name or label
+        key += [((points, curve), name)] if name else [(points, "data"), (curve, "fit")]
+    if not scene.has_curve:
+        trace = scene.traces[0]
+        key.append((panel.line(trace.x, trace.y, color=curve_colour or GREY, linewidth=1.2, gid="fit"), "equal"))
+    return key
+
+
+def _draw_bands(panel: Panel, scene: Scene, kind: str, level: float, colour: Any) -> list[Entry]:
+    from snugfit.uncertainty.bands import band
+
+    fit, areas = scene.fit, []
+    if not (scene.has_curve and fit.linearisation.began and fit.dof > 0) or len(scene.traces) > len(COLOURS):
+        return []
+    for trace in scene.traces:
+        low, high = band(fit, trace.variables, trace.x.shape, level, kind, _new_sigma(scene, trace, kind))
+        is_known = np.isfinite(low) & np.isfinite(high) & np.isfinite(trace.y)
+        if is_known.any():
+            areas.append(panel.band(trace.x, np.where(is_known, low, np.nan), high, colour or trace.look.colour))
+    return [(area, f"{100 * level:g}% {kind} band") for area in areas[:1]]
+
+
+def _new_sigma(scene: Scene, trace: Trace, kind: str) -> Floats | None:
+    """For a prediction, a new point is as uncertain as its measured neighbours."""
+    if kind != "prediction" or scene.sigma is None:
+        return None
+    x, sigma = scene.x[trace.points], scene.sigma[trace.points]
+    order = np.argsort(x)
+    return np.interp(trace.x, x[order], sigma[order])
+
+
+def _draw_components(panel: Panel, scene: Scene) -> list[Entry]:
+    model = scene.model
+    parts, baseline = components_of(model) if scene.has_curve and not scene.is_grouped else ([], None)
+
+    def draw(shape: Node, named: Node, **style: Any) -> list[Entry]:
+        part = Model("", model.params, model.variables, shape)
+        x, y = scene.sampled(lambda x: part.values(scene.fit.solutions.params, x[None])[0], scene.span, scene.x, 8)
+        if not (np.abs(panel.up.shares(y) - 0.5) < 0.54).any():
+            return []
+        names = ", ".join(name for name in model.params if name in named.names)
+        return [(panel.line(x, y, linewidth=1.0, zorder=2.3, **style), f"term in {names}" if names else "fixed term")]
+
+    key: list[Entry] = []
+    is_few = len(parts) < len(DASHES)
+    for index, part in enumerate(parts):
+        style = {"color": COLOURS[2 + index], "linestyle": DASHES[1 + index]} if is_few else {"color": COLOURS[-1]}
+        key += draw(part + (baseline or ZERO), part, **{"linestyle": DASHES[4], **style})
+    key = key if is_few else [(line, "terms") for line, _ in key[:1]]
+    return key + ([(line, "baseline") for line, _ in draw(baseline, baseline, color=GREY)] if baseline else [])
+
+
+def _draw_segments(panel: Panel, scene: Scene) -> list[Entry]:
+    """Least squares itself: what is minimised is the sum of the squares of these lengths, each over its sigma."""
+    fit = scene.fit
+    if len(scene.y) > DENSE:
+        raise InputError(f"segments=True can show {DENSE:,} points, not {len(scene.y):,}. Leave it out.")
+    nearest = fit.linearisation.nearest_x if fit.linearisation.began else fit.data.x
+    ends = fit.linearisation.values(nearest)
+    x = [scene.x, nearest[0] if scene.has_curve else scene.x]
+    lines = panel.segments(x, [scene.y, ends], color=COLOURS[-1], linewidth=1.2, zorder=2.05)
+    return [(lines, "residuals"), (None, f"sum of squares = {figure(fit.ssr, 4)}")]
+
+
+def _draw_residuals(ax: Axes, scene: Scene) -> None:
+    values, label = scene.residuals()
+    reach = np.abs(values[np.isfinite(values)]).max(initial=0.0)
+    panel = Panel.on(ax, scene.across, Scale.over(label, np.array([-1.1, 1.1]) * reach))
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=1.5)
+    for trace in scene.traces:
+        scene.draw_points(panel, trace, values, bars=False)
+
+
+def _parameters(fit: Fitted, most: int, most_with_own: int) -> list[Entry]:
+    """Each value as it should be quoted. Groups' own parameters follow the shared ones, if all have room."""
+    model, errors, values = fit.model, quoted_errors(fit)[0], fit.params
+    places = list(range(len(model.params)))
+    if isinstance(model, SharedModel):
+        shared = model.places[0, list(model.common)].tolist()
+        places = shared + [place for place in places if len(places) <= most_with_own and place not in shared]
+    lines: list[Entry] = []
+    for place in places:
+        name = model.params[place]
+        is_fixed = place in fit.problem.fixed
+        text = f"{figure(values[name])} (fixed)" if is_fixed else with_error(values[name], errors[name])
+        lines.append((None, f"{shortened(name, 1.3)} = {text.replace('-', '−')}"))
+    lines = at_most(lines, most)
+    dated = (label for label in (*fit.data.x_labels, fit.data.y_label) if label.origin is not None)
+    lines += [(None, f"for {label}") for label in dated]
+    if fit.data.sigma is not None and fit.dof > 0 and not fit.problem.loss.is_robust:
+        lines.append((None, f"χ²/dof = {figure(fit.ssr, 3)}/{fit.dof}"))
+    return lines

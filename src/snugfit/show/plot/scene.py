@@ -1,0 +1,153 @@
+"""A fit as something to look at: its points, its sampled curves, and the scales that hold them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.data.dataset import Label
+from snugfit.data.points import on_axis
+from snugfit.errors import InputError
+from snugfit.model.model import Model
+from snugfit.model.shared import SharedModel
+from snugfit.show.plot.marks import DENSE, Look, Panel
+from snugfit.show.plot.sampling import Curve, sample
+from snugfit.show.plot.scales import Scale, thinned, wants_log
+from snugfit.uncertainty.fitted import Fitted
+
+_LANDMARKS = 400  # Measured x at which a curve is sampled too.
+_SAMPLES, _SLOW_SAMPLES = 60_000, 3000  # For all curves together; the second for a function that only Python can call.
+_REACH = 0.6  # How far beyond the points a curve may stretch the axis, as a share of their span.
+
+
+@dataclass(eq=False)
+class Trace:
+    """One group's points, as indices, and its curve, with `variables` the model's input at each of its `x`."""
+
+    name: str
+    look: Look
+    points: Ints | slice
+    x: Floats
+    y: Floats
+    variables: Floats
+
+
+class Scene:
+    """With one predictor, y against it. With several, y against its fitted value, where the curve is the diagonal."""
+
+    def __init__(self, fit: Fitted, xscale: str | None = None, yscale: str | None = None, x_range: Any = None) -> None:
+        self.fit, self.data = fit, fit.data
+        self.is_grouped = isinstance(fit.model, SharedModel)
+        self.model: Model = fit.model.base if isinstance(fit.model, SharedModel) else fit.model
+        self.has_curve = len(self.model.variables) == 1
+        self.is_extended = x_range is not None
+        self.x, self.y = (fit.data.x[0] if self.has_curve else fit.linearisation.fitted), fit.data.y
+        self.sigma = fit.data.sigma
+        if self.sigma is not None and self.sigma.ndim == 2:
+            self.sigma = np.sqrt(np.diag(self.sigma))
+        self.x_sigma = fit.data.x_sigma[0] if self.has_curve and fit.data.x_sigma is not None else None
+
+        y_label = fit.data.y_label
+        label = fit.data.x_labels[0] if self.has_curve else replace(y_label, name=f"Predicted {y_label.name}")
+        is_log = wants_log("xscale", xscale, label, self.x)
+        self.span = Scale.over(label, self.x if x_range is None else _ends(x_range, label), is_log)
+        is_log_y = wants_log("yscale", yscale, y_label, self.y, ratio=100 if is_log else 1000)
+        is_log_y = is_log_y and (yscale is not None or self._is_proportional())
+        self.heights = Scale.over(y_label, self.y, is_log_y).with_errors(self.y, self.sigma)
+        if not self.has_curve and xscale is None:
+            self.span = Scale.over(label, np.concatenate([self.x, self.y]), is_log_y)
+
+    def _is_proportional(self) -> bool:
+        """Whether y suits a log axis: positive, as the curve is, and steadily rising or falling, as no peak is."""
+        fitted = self.fit.linearisation.fitted
+        if not (self.y.min() > 0 and fitted.min() > 0 and 0 < np.ptp(fitted) < np.inf and np.ptp(self.x) > 0):
+            return False
+        ranks = [thinned(values, _LANDMARKS).argsort().argsort() for values in (self.x, fitted)]
+        return self.is_grouped or bool(abs(np.corrcoef(ranks)[0, 1]) > 0.8)
+
+    @cached_property
+    def across(self) -> Scale:
+        """The x axis."""
+        return self.span if self.is_extended else self.span.with_errors(self.x, self.x_sigma)
+
+    @cached_property
+    def up(self) -> Scale:
+        """The y axis, which holds the curves too, unless they run away as at a pole."""
+        values = np.concatenate([trace.y for trace in self.traces])
+        if self.is_extended and self.has_curve:
+            seen = self.y[(self.x >= self.span.low) & (self.x <= self.span.high)]
+            ends = np.concatenate([seen, *(trace.y[[0, -1]] for trace in self.traces)])
+            heights = (
+                self.heights if len(seen) == len(self.y) else Scale.over(self.heights.label, ends, self.heights.is_log)
+            )
+            return heights.including(ends, np.inf).including(values, _REACH)
+        return self.heights.including(values, _REACH)
+
+    @cached_property
+    def traces(self) -> list[Trace]:
+        """One for each group."""
+        model = self.fit.model
+        if not isinstance(model, SharedModel):
+            return [self._trace("", Look(), slice(None), None, 1)]
+        n = len(model.labels)
+        return [self._trace(model.labels[g], Look.of(g, n), points, g, n) for g, points in model.by_group(self.data.x)]
+
+    def _trace(self, name: str, look: Look, points: Ints | slice, group: int | None, n_groups: int) -> Trace:
+        if not self.has_curve:
+            ends = self.span.values(np.linspace(0, 1, 50))
+            return Trace(name, look, points, ends, ends, ends[None])
+
+        def variables(x: Floats) -> Floats:
+            return x[None] if group is None else np.stack([x, np.full(len(x), float(group))])
+
+        own, span = self.x[points], self.span
+        if not self.is_extended and np.ptp(own) > 0:
+            span = replace(span, low=float(own.min()), high=float(own.max()))
+        x, y = self.sampled(lambda x: self.fit.linearisation.values(variables(x)), span, own, n_groups)
+        return Trace(name, look, points, x, y, variables(x))
+
+    def sampled(self, curve: Curve, span: Scale, measured: Floats, n_curves: int = 1) -> tuple[Floats, Floats]:
+        """One of several curves, over a span. Any parameter may be the place of a peak too narrow to be met by chance."""
+        most = max(500, (_SLOW_SAMPLES if self.model.expression is None else _SAMPLES) // n_curves)
+        places = thinned(self.fit.solutions.params[0], _LANDMARKS)
+        return sample(curve, span, self.heights, np.concatenate([thinned(measured, _LANDMARKS), places]), most)
+
+    def draw_points(self, panel: Panel, trace: Trace, y: Floats, *, bars: bool) -> Any:
+        """A trace's points at these heights, and their artist. Those that a robust loss set aside are hollow."""
+        x, y, crowd, look = self.x[trace.points], y[trace.points], len(self.y), trace.look
+        if crowd > DENSE:
+            return panel.points(x, y, look, crowd) if self.is_grouped else panel.density(x, y, look.colour)
+        if bars and self.sigma is not None:
+            panel.bars([x, x], [y - self.sigma[trace.points], y + self.sigma[trace.points]], look.colour, crowd)
+        if bars and self.x_sigma is not None:
+            panel.bars([x - self.x_sigma[trace.points], x + self.x_sigma[trace.points]], [y, y], look.colour, crowd)
+        aside = self.outliers[trace.points]
+        if aside.any():
+            panel.points(x[aside], y[aside], look, crowd, markerfacecolor="white", markeredgewidth=0.9)
+        return panel.points(x[~aside], y[~aside], look, crowd)
+
+    @cached_property
+    def outliers(self) -> np.typing.NDArray[np.bool_]:
+        """The points that kept under a third of their weight."""
+        if not (self.fit.problem.loss.is_robust and self.fit.linearisation.began):
+            return np.zeros(len(self.y), dtype=bool)
+        return self.fit.linearisation.shares < 1 / 3
+
+    def residuals(self) -> tuple[Floats, Label]:
+        """Each point's residual, over its sigma where it has one, and their name."""
+        problem, label = self.fit.problem, self.data.y_label
+        if problem.cov_root is not None and self.sigma is not None:
+            return self.fit.residuals / self.sigma, Label("Residual / σ")
+        is_weighted = problem.sigma is not None or problem.x_sigma is not None or problem.loss == "poisson"
+        if is_weighted and self.fit.linearisation.began:
+            return self.fit.linearisation.standardised, Label("Residual / σ")
+        return self.fit.residuals, Label("Residual", label.unit if len(label.unit or "") < 6 else None)
+
+
+def _ends(x_range: Any, label: Label) -> Floats:
+    ends = on_axis(x_range, label, "x_range")
+    if ends.shape != (2,) or not (np.isfinite(ends).all() and ends[0] < ends[1]):
+        raise InputError(f"x_range is {x_range!r}; give the two ends of the plot, as (low, high).")
+    return ends
