@@ -11,8 +11,11 @@ from snugfit.model.formula import formula_model
 from snugfit.model.model import Model
 
 
-def resolve_model(model: Any, table: Table | None, x: Any) -> Model:
-    """The Model for a formula or for built-ins, given where its variables may come from."""
+def resolve_model(model: Any, table: Table | None, x: Any, taken: tuple[Any, ...] = ()) -> Model:
+    """The Model for a formula or for built-ins, given where its variables may come from.
+
+    `taken` holds what was given for y, sigma, x_sigma and by, whose columns never become variables.
+    """
     if isinstance(model, Model):
         return model
     if not isinstance(model, str):
@@ -20,12 +23,14 @@ def resolve_model(model: Any, table: Table | None, x: Any) -> Model:
     expansion = expand(model)
     if expansion is None or expansion.is_doubtful:
         formula = parse(model)
+        if formula.left is not None:
+            taken = (*taken, *formula.left.names.difference(formula.names))
         try:
-            return formula_model(model, variables_of(formula.names, table, x, quoted=formula.quoted))
+            return formula_model(model, variables_of(formula.names, table, x, quoted=formula.quoted, taken=taken))
         except InputError:
             if "x" in formula.names:
                 raise
             refuse_typos(formula.names)
             if expansion is None:
                 raise
-    return builtin_model(model, variables_of(expansion.own, table, x, quoted=expansion.quoted))
+    return builtin_model(model, variables_of(expansion.own, table, x, quoted=expansion.quoted, taken=taken))

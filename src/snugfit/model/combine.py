@@ -156,7 +156,8 @@ def _remove_redundancy(node: Node, parts: Mapping[str, _Part], own: frozenset[st
     if node.op in SUM:
         n_powers = int(has_own)
         # Levels that belong to a shape are kept first, then the longest polynomial, then the last baseline.
-        for part in sorted(members[::-1], key=lambda p: (p.powers != ("bottom",), p.builtin.baseline, -len(p.powers))):
+        members.reverse()
+        for part in sorted(members, key=lambda p: (p.powers != ("bottom",), p.builtin.baseline, -len(p.powers))):
             for name in part.powers[:n_powers]:
                 part.set_to_zero(name)
             n_powers = max(n_powers, len(part.powers))

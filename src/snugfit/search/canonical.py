@@ -1,0 +1,157 @@
+"""Among parameters that give the same curve, those that a person would write, or those nearest a start.
+
+Free signs are positive, phases lie in (-pi, pi], frequencies are below the sampling limit, and alike terms
+are in rising order of location, or else of frequency or scale.
+"""
+
+import math
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from snugfit.arrays import Bools, Floats
+from snugfit.engine.problem import Problem
+from snugfit.model.model import Model
+from snugfit.search.canonical_aliases import may_alias, without_alias
+from snugfit.search.canonical_discovery import discover
+from snugfit.search.canonical_moves import NONE, Lead, Phase, Symmetries
+from snugfit.search.canonical_probes import FormulaProbe, FunctionProbe
+
+_APART = 0.25  # Locations closer than this share of their width do not say which term is which.
+_STAYED = 0.5  # A Python function is not probed while its parameters are within this share of the start.
+_NO_SYMMETRY = Symmetries()
+_known: WeakKeyDictionary[Model, Symmetries] = WeakKeyDictionary()
+
+
+def canonical(problem: Problem, params: Floats, near: Floats | None = None) -> Floats:
+    """Equivalent parameters for each row of `params`, (n_fits, n_params), inside the bounds and with the same fixed.
+
+    `near` is (n_params,) or like `params`, with NaN where there is no wish. The array that was given is
+    never changed, and is returned itself if the model has no symmetry.
+    """
+    found = _known.get(problem.model) or _symmetries(problem, params, near)
+    if found is _NO_SYMMETRY:
+        return params
+    if len(params) == 1:
+        wishes = [math.nan] * params.shape[1] if near is None else near.ravel().tolist()
+        if _is_settled(problem, found, params.tolist()[0], wishes):
+            return params
+    near = np.broadcast_to(np.nan if near is None else near, params.shape)
+    with np.errstate(all="ignore"):
+        folded = params
+        for wave in found.waves:
+            folded = without_alias(problem, wave, folded, near)
+        settled = _settled(problem, found, folded, near)
+        if folded is not params and (outside := ~_is_inside(problem, settled)).any():
+            settled[outside] = _settled(problem, found, params[outside], near[outside])
+    return settled
+
+
+def _symmetries(problem: Problem, params: Floats, near: Floats | None) -> Symmetries:
+    model = problem.model
+    with np.errstate(all="ignore"):
+        if model.expression is not None:
+            found = discover(FormulaProbe(model)) if len(model.linear()) < len(model.params) else _NO_SYMMETRY
+        else:
+            finite = np.flatnonzero(np.isfinite(params).all(axis=1))
+            if not finite.size or (near is not None and (np.abs(params - near) <= _STAYED * np.abs(near)).all()):
+                return _NO_SYMMETRY
+            x = problem.x[0] if problem.edges is None else problem.x[0][:, problem.edges[0] : problem.edges[1]]
+            found = discover(FunctionProbe(model, params[finite[0]], x))
+    _known[model] = found if any(found) else _NO_SYMMETRY
+    return _known[model]
+
+
+def _is_settled(problem: Problem, found: Symmetries, params: list[float], near: list[float]) -> bool:
+    """Whether one fit surely needs no change. This runs for every fit, so it keeps to Python's own numbers."""
+    for move in found.moves:
+        high, low, width, by_size = move.leads[0]
+        gap, wish = params[high], near[high]
+        if by_size:
+            gap, wish = abs(gap) - abs(params[low]), abs(wish) - abs(near[low])
+        elif low != NONE:
+            gap, wish = gap - params[low], wish - near[low]
+        if wish != wish:
+            if not gap > 0 or any(value == value for value in near):
+                return False
+        elif not gap * wish > 0 or (width != NONE and not abs(wish) > _APART * abs(near[width])):
+            return False
+    for param, period, variable in found.phases:
+        wish = near[param] if near[param] == near[param] or variable != NONE else 0.0
+        if 0.0 in params or not abs(params[param] - wish) < abs(period.at(params)) / 2:
+            return False
+    for wave in found.waves:
+        for value in (params[wave.param], near[wave.param]):
+            if value == 0 or (value == value and may_alias(problem, wave, wave.rate.at({wave.param: value}))):
+                return False
+    return True
+
+
+def _settled(problem: Problem, found: Symmetries, params: Floats, near: Floats) -> Floats:
+    """New parameters, after every move that is wanted and allowed."""
+    params, fixed = params.copy(), list(problem.fixed)
+    is_bounded = problem.lower is not None or problem.upper is not None
+    for _ in range(len(found.moves) + 1):
+        has_moved = False
+        for move in found.moves:
+            rows = np.flatnonzero(_wants_move(move.leads, params, near))
+            if not rows.size:
+                continue
+            old = params[rows]
+            new = move.applied(old)
+            allowed = np.isfinite(new).all(axis=1) & (new[:, fixed] == old[:, fixed]).all(axis=1)
+            if is_bounded:
+                _wrap(problem, found.phases, new, near[rows])
+                allowed &= _is_inside(problem, new) | ~_is_inside(problem, old)
+            params[rows[allowed]] = new[allowed]
+            has_moved |= bool(allowed.any())
+        if not has_moved or len(found.moves) == 1:
+            break
+    _wrap(problem, found.phases, params, near)
+    return params
+
+
+def _wants_move(leads: tuple[Lead, ...], params: Floats, near: Floats) -> Bools:
+    """Where the first lead that `near` speaks of disagrees with it, or without one, where the first is negative."""
+    verdict = _gap_and_wish(leads[0], params, near)[0]
+    for lead in reversed(leads):
+        gap, wish = _gap_and_wish(lead, params, near)
+        verdict = np.where(np.abs(wish) > 0, gap * np.sign(wish), verdict)
+    wanted: Bools = verdict < 0
+    return wanted
+
+
+def _gap_and_wish(lead: Lead, params: Floats, near: Floats) -> tuple[Floats, Floats]:
+    """By how much high exceeds low in `params`, and in `near`: there 0 or NaN if it does not tell."""
+    if lead.low == NONE:
+        return params[:, lead.high], near[:, lead.high]
+    columns = np.stack([params[:, lead.high], params[:, lead.low], near[:, lead.high], near[:, lead.low]])
+    high, low, near_high, near_low = np.abs(columns) if lead.by_size else columns
+    wish, middle = near_high - near_low, (high + low) / 2
+    if lead.width != NONE:
+        wish[np.abs(wish) <= _APART * np.abs(near[:, lead.width])] = 0.0
+    # A wish for only one of the two goes to whichever is nearer to it.
+    wish = np.where(np.isnan(near_low), near_high - middle, wish)
+    return high - low, np.where(np.isnan(near_high), middle - near_low, wish)
+
+
+def _wrap(problem: Problem, phases: tuple[Phase, ...], params: Floats, near: Floats) -> None:
+    """Bring each free phase as near as its bounds allow to `near`, or else to zero, or for a place to the data."""
+    lower, upper = problem.bounds
+    for param, length, variable in phases:
+        if param in problem.fixed:
+            continue
+        home = 0.0
+        if variable != NONE:
+            x = problem.x[:, variable]
+            home = np.clip(0.0, np.fmin.reduce(x, axis=None), np.fmax.reduce(x, axis=None))
+        period, value = np.abs(length.at(params.T)), params[:, param]
+        n_back = np.ceil((value - np.where(np.isnan(near[:, param]), home, near[:, param])) / period - 0.5)
+        n_back = np.clip(n_back, np.ceil((value - upper[param]) / period), np.floor((value - lower[param]) / period))
+        wrapped = value - n_back * period
+        params[:, param] = np.where((lower[param] <= wrapped) & (wrapped <= upper[param]), wrapped, value)
+
+
+def _is_inside(problem: Problem, params: Floats) -> Bools:
+    lower, upper = problem.bounds
+    return np.asarray(((lower <= params) & (params <= upper)).all(axis=1))
