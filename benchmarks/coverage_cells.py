@@ -1,7 +1,7 @@
 """The simulated experiments on which the coverage of intervals is measured."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.signal import lfilter
@@ -22,7 +22,8 @@ class Cell:
     """One experiment. `x` is (n_points,), or (n_variables, n_points) for several predictors.
 
     The noise is `size` (a number, or a function of x and the true curve) times `noise(rng, n_points)`.
-    `sigma` is the error stated to the fit, if any.
+    `options` go to the fit; with `x_sigma` the x are noisy too, and with a Poisson loss the y are counts.
+    `question(cell, fit, rng)` gives rows of (truth, low, high); without one, the parameters are judged.
     """
 
     name: str
@@ -30,13 +31,45 @@ class Cell:
     x: np.ndarray
     size: float | Callable[[np.ndarray, np.ndarray], np.ndarray] = 1.0
     noise: Callable[[np.random.Generator, int], np.ndarray] = np.random.Generator.standard_normal
-    sigma: float | None = None
+    options: dict = field(default_factory=dict)
+    question: Callable | None = None
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """The y of one data set."""
-        exact = self.model.curve(self.x, *self.model.truth.values())
-        size = self.size(self.x, exact) if callable(self.size) else self.size
-        return exact + size * self.noise(rng, exact.size)
+    def exact(self, x: np.ndarray) -> np.ndarray:
+        return self.model.curve(x, *self.model.truth.values())
+
+    def draw(self, rng: np.random.Generator, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The measured x and y at these true x."""
+        exact = self.exact(x)
+        if self.options.get("loss") == "poisson":
+            return x, rng.poisson(exact).astype(float)
+        y = exact + (self.size(x, exact) if callable(self.size) else self.size) * self.noise(rng, exact.size)
+        return (rng.normal(x, self.options["x_sigma"]) if "x_sigma" in self.options else x), y
+
+
+def band_at(*places, kind="confidence"):
+    """Does the band hold the curve, or a new point, at each place?"""
+    x = np.array(places, dtype=float).T
+
+    def question(cell, fit, rng):
+        at, truth = (x, cell.exact(x)) if kind == "confidence" else cell.draw(rng, x)
+        return np.column_stack([truth, *fit.band(tuple(at) if at.ndim > 1 else at, kind=kind)])
+
+    return question
+
+
+def derived(formula, truth):
+    return lambda cell, fit, rng: [(truth, *fit.derive(formula).interval())]
+
+
+def unknowns_at(*places):
+    """Does the interval for a new reading hold the x at which it was made?"""
+    x = np.array(places, dtype=float)
+    return lambda cell, fit, rng: np.column_stack([x, *fit.invert(cell.draw(rng, x)[1]).interval()])
+
+
+def with_outliers(rng, n_points):
+    """Normal noise, of which one point in ten is ten times as large."""
+    return rng.standard_normal(n_points) * np.where(rng.random(n_points) < 0.1, 10, 1)
 
 
 def autoregressive(rho, white=0.0):
@@ -76,9 +109,7 @@ PEAK = Model(
     {"a": 100, "m": 32, "s": 6, "c": 10},
     lambda x, a, m, s, c: a * np.exp(-((x - m) ** 2) / (2 * s**2)) + c,
 )
-PLANE = Model(
-    "a + b*u + c*v", {"a": 1, "b": 2, "c": -1}, lambda x, a, b, c: a + b * x[0] + c * x[1], ("u", "v")
-)
+PLANE = Model("a + b*u + c*v", {"a": 1, "b": 2, "c": -1}, lambda x, a, b, c: a + b * x[0] + c * x[1], ("u", "v"))
 
 SHUFFLED = np.random.default_rng(0).permutation(np.linspace(1, 10, 100))
 SCATTERED = np.random.default_rng(1).uniform(1, 10, (2, 60))
@@ -94,7 +125,7 @@ CORE = [
     Cell("exp12", OFFSET_DECAY, np.linspace(0, 10, 12), 0.2),
     Cell("mm10", SATURATION, np.geomspace(0.2, 10, 10), 0.5),
     Cell("expprop50", DECAY, np.linspace(0, 8, 50), lambda x, y: 0.1 * y),
-    Cell("sigma20", LINE, np.linspace(1, 10, 20), sigma=0.5),
+    Cell("sigma20", LINE, np.linspace(1, 10, 20), options={"sigma": 0.5}),
     Cell("expprop12", DECAY, np.linspace(0, 8, 12), lambda x, y: 0.1 * y),
     Cell("drift200", LINE, np.linspace(1, 10, 200), noise=autoregressive(0.9, white=0.5)),
 ]
@@ -124,3 +155,106 @@ FURTHER = [
     Cell("batches40", LINE, np.repeat(np.linspace(1, 10, 10), 4), noise=shared_by_fours),
     Cell("plane60", PLANE, SCATTERED, lambda x, y: 0.03 * x[1] ** 2),
 ]
+
+SIGMOID = Model("top/(1 + (ec50/x)**h)", {"top": 100, "ec50": 30, "h": 1}, lambda x, t, e, h: t / (1 + (e / x) ** h))
+LIFETIME = Model("a*exp(-x/tau)", {"a": 8, "tau": 2.5}, lambda x, a, tau: a * np.exp(-x / tau))
+TWO_DECAYS = Model(
+    "a*exp(-x/s) + b*exp(-x/t)",
+    {"a": 5, "s": 1, "b": 3, "t": 4},
+    lambda x, a, s, b, t: a * np.exp(-x / s) + b * np.exp(-x / t),
+)
+
+
+def with_truth(model, **truth):
+    return replace(model, truth=truth)
+
+
+# Models so curved that a symmetric interval misleads.
+CURVED = [
+    Cell("mmweak8", SATURATION, np.linspace(0.2, 2, 8), 0.4),
+    Cell("ec50_10", SIGMOID, np.geomspace(1, 100, 10), 5),
+    Cell("slow15", OFFSET_DECAY, np.linspace(0, 3, 15), 0.25),
+    Cell("twoexp40", TWO_DECAYS, np.linspace(0, 12, 40), 0.08),
+    Cell("faint64", with_truth(PEAK, a=3, m=32, s=4, c=10), np.arange(64.0)),
+    Cell(
+        "bound20",
+        with_truth(OFFSET_DECAY, a=5, k=0.5, c=0.05),
+        np.linspace(0, 8, 20),
+        0.2,
+        options={"bounds": {"c": (0, None)}},
+    ),
+]
+
+_X30 = np.linspace(1, 10, 30)
+_COVARIANCE = 0.7 ** abs(np.subtract.outer(np.arange(30), np.arange(30)))
+_POISSON = {"loss": "poisson"}
+
+# Each way of measuring that a fit can be told of.
+OPTIONS = [
+    Cell("xline20", LINE, np.linspace(1, 10, 20), options={"sigma": 1, "x_sigma": 0.5}),
+    Cell("xabsolute20", LINE, np.linspace(1, 10, 20), options={"sigma": 1, "x_sigma": 0.5, "sigma_kind": "absolute"}),
+    Cell("xdecay30", OFFSET_DECAY, np.linspace(0, 10, 30), 0.1, options={"sigma": 0.1, "x_sigma": 0.1}),
+    Cell("covline30", LINE, _X30, noise=autoregressive(0.7), options={"sigma": _COVARIANCE}),
+    Cell("covdecay30", OFFSET_DECAY, _X30 - 1, 0.2, autoregressive(0.7), options={"sigma": 0.04 * _COVARIANCE}),
+    Cell("poisson_peak64", PEAK, np.arange(64.0), options=_POISSON),
+    Cell("poisson_decay40", LIFETIME, np.linspace(0, 10, 40), options=_POISSON),
+    Cell("poisson_faint64", with_truth(PEAK, a=6, m=32, s=6, c=0.6), np.arange(64.0), options=_POISSON),
+    Cell("poisson_edge20", with_truth(LINE, a=0.2, b=0.36), np.linspace(0, 10, 20), options=_POISSON),
+    *(
+        Cell(f"{loss}_{name}", model, x, size, noise, options={"loss": loss})
+        for loss in ("huber", "soft_l1", "cauchy")
+        for name, model, x, size, noise in [
+            ("clean30", LINE, _X30, 1.0, np.random.Generator.standard_normal),
+            ("line30", LINE, _X30, 1.0, with_outliers),
+            ("decay60", OFFSET_DECAY, np.linspace(0, 10, 60), 0.1, with_outliers),
+        ]
+    ),
+]
+
+_CELLS = {cell.name: cell for cell in [*CORE, *FURTHER, *CURVED, *OPTIONS]}
+_CELLS["flat8"] = Cell("flat8", with_truth(LINE, a=1, b=0.2), np.linspace(1, 10, 8))
+
+
+def asking(name, label, question):
+    return replace(_CELLS[name], name=f"{name}: {label}", question=question)
+
+
+# What follows from a fit.
+FOLLOWING = [
+    *(
+        asking(name, kind, band_at(*places, kind=kind))
+        for name, places in [
+            ("line8", (1, 5, 12)),
+            ("prop30", (1.5, 5, 10)),
+            ("exp12", (0, 3, 10)),
+            ("expprop50", (0.5, 4, 7)),
+            ("plane60", ((2, 2), (5, 9))),
+            ("xline20", (1, 5, 10)),
+            ("poisson_decay40", (0, 4, 10)),
+        ]
+        for kind in ("confidence", "prediction")
+    ),
+    asking("ar100", "confidence", band_at(1, 5, 10)),
+    asking("mmweak8", "confidence", band_at(0.5, 2, 10)),
+    asking("bound20", "confidence", band_at(0, 4, 20)),
+    asking("poisson_edge20", "confidence", band_at(0, 5, 10)),
+    asking("huber_line30", "confidence", band_at(1, 5, 10)),
+    asking("flat8", "1/b", derived("1/b", 5)),
+    asking("flat8", "-a/b", derived("-a/b", -5)),
+    asking("quad100", "-b/(2*c)", derived("-b/(2*c)", 10 / 3)),
+    asking("exp12", "log(2)/k", derived("log(2)/k", np.log(4))),
+    asking("mmweak8", "v/k", derived("v/k", 5)),
+    asking("expprop50", "a/k", derived("a/k", 20)),
+    asking("poisson_faint64", "a*s", derived("a*s", 36)),
+    asking("xline20", "-a/b", derived("-a/b", -0.5)),
+    asking("covdecay30", "a/k", derived("a/k", 10)),
+    asking("cauchy_line30", "-a/b", derived("-a/b", -0.5)),
+    asking("line8", "invert", unknowns_at(2, 5, 11)),
+    asking("flat8", "invert", unknowns_at(5)),
+    asking("prop30", "invert", unknowns_at(2, 9)),
+    asking("mm10", "invert", unknowns_at(0.5, 2)),
+    asking("xline20", "invert", unknowns_at(2, 9)),
+    asking("poisson_peak64", "prediction", band_at(5, 32, kind="prediction")),
+]
+
+CELLS = [*CORE, *FURTHER, *CURVED, *OPTIONS, *FOLLOWING]

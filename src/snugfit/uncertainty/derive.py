@@ -1,38 +1,52 @@
-"""Any formula of the parameters, with its error and interval."""
+"""Any formula of the parameters, with its error and interval.
 
-from functools import lru_cache
+The error is that of the formula's tangent. The interval of a formula of one parameter is that parameter's,
+mapped through it. That of several is symmetric unless the formula or the model bends, and then a profile.
+"""
+
+from functools import lru_cache, partial
 
 import numpy as np
 
+from snugfit.arrays import Floats
 from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError, listing, suggestion
 from snugfit.expr.graph import substitute, symbol
 from snugfit.expr.parse import parse
 from snugfit.model.model import Model
+from snugfit.uncertainty.curvature import SKEW, may_bend
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.spread import errors_to_quote, noise_of, unmeasured
+from snugfit.uncertainty.intervals import at_minimum, ends_of
+from snugfit.uncertainty.profile import first_steps, is_parabolic, least_reach
+from snugfit.uncertainty.quantity import Quantity, image_of, profile_ends
+from snugfit.uncertainty.spread import errors_to_quote, reaches_of, unmeasured
 
 __all__ = ["Estimate", "derive"]
 
 
 def derive(fit: Fitted, expression: str) -> Estimate:
-    """A formula of the parameters and the model's own quantities. A left side, as in "v = 1/m", names it."""
-    quantity = _quantity(fit.model, expression)
-    row = quantity.columns(fit.solutions.params[0], np.empty((0, 1)))[:, 0]
-    value, direction = float(row[0]), row[None, 1:] @ fit.linearisation.root
-    stderr = np.where(unmeasured(fit, row[None, 1:]), np.inf, lengths_of(direction) * fit.noise_scale)
+    """A formula of the parameters and the model's own quantities. A left side, as in "v = 1/m", names it.
 
-    def ends(level: float) -> tuple[float, float]:
-        half = float(noise_of(fit).half_width(direction, level)[0]) if np.isfinite(stderr[0]) else np.inf
-        return value - half, value + half
-
-    return Estimate(quantity.text, value, float(stderr[0]), float(errors_to_quote(fit, direction, stderr)[0]), ends)
+    Its `stderr` is infinite if the data leave it open, and NaN if it rests only on parameters on a bound.
+    """
+    if not isinstance(expression, str):
+        raise InputError(f"derive takes a formula as text, such as '2*{fit.model.params[0]}', not {expression!r:.60}.")
+    name, formula = _read(fit.model, expression)
+    quantity = Quantity(fit, formula)
+    direction, errors = quantity.direction[None], fit.solutions.errors[0, quantity.used]
+    stderr = lengths_of(direction) * fit.noise_scale if quantity.used.size else np.zeros(1)
+    if unmeasured(fit, quantity.gradient[None])[0]:
+        stderr[0] = np.inf
+    elif (np.isnan(errors).any() and not direction.any()) or not np.isfinite(quantity.value):
+        stderr[0] = np.nan
+    error = float(errors_to_quote(fit, direction, stderr)[0])
+    return Estimate(name, quantity.value, float(stderr[0]), error, partial(_ends, quantity, float(stderr[0])))
 
 
 @lru_cache(maxsize=256)
-def _quantity(model: Model, text: str) -> Model:
-    """The formula as a model of the same parameters and no variable, with its name as `text`."""
+def _read(model: Model, text: str) -> tuple[str, Model]:
+    """The quantity's name, and its formula as a model of the parameters that it uses, with no variable."""
     known = [*model.params, *model.derived]
     name, node = text.strip(), symbol(text.strip())
     if name not in known:
@@ -42,9 +56,47 @@ def _quantity(model: Model, text: str) -> Model:
         name, node = name if formula.left is None else formula.left.name, formula.right
     for unknown in sorted(node.names.difference(known)):
         raise InputError(
-            f"{text!r} uses {unknown!r}, which is not a parameter; use {listing(known, most=20)}."
+            f"{text!r} uses {unknown!r}, which is not a parameter; the names are {listing(known, most=20)}."
             + (" For the curve at some x, use predict and band." if unknown in model.variables else "")
             + suggestion(unknown, known)
         )
-    own = {name: parse(model.derived[name]).right for name in node.names.difference(model.params)}
-    return Model(name, model.params, (), substitute(node, own))
+    node = substitute(node, {own: parse(model.derived[own]).right for own in node.names.difference(model.params)})
+    return name, Model(text, tuple(param for param in model.params if param in node.names), (), node)
+
+
+def _ends(quantity: Quantity, stderr: float, level: float) -> tuple[float, float]:
+    fit, value, used = quantity.fit, quantity.value, quantity.used
+    if not np.isfinite(value):
+        return np.nan, np.nan
+    if used.size < 2:
+        return image_of(quantity, *ends_of(fit, level).values[used[0]]) if used.size else (value, value)
+    if stderr == np.inf:
+        return -np.inf, np.inf
+    reach = float(reaches_of(fit, quantity.direction[None], level)[0])
+    errors, steps = fit.solutions.errors[0, used], first_steps(fit, reach)[used]
+    on_bound = (quantity.gradient[used] * steps)[np.isnan(errors)]
+    half = float(lengths_of(np.append(on_bound, reach * lengths_of(quantity.direction))))
+    can_profile = at_minimum(fit) and fit.model.expression is not None and not np.isinf(errors).any()
+    if can_profile and 0 < half < np.inf and reach > least_reach(fit) and _may_bend(quantity, reach, half):
+        return profile_ends(quantity, reach, half)
+    return value - half, value + half
+
+
+def _may_bend(quantity: Quantity, reach: float, half: float) -> bool:
+    """Whether the formula leaves its tangent, or the model does, within the reach."""
+    fit, root = quantity.fit, quantity.fit.linearisation.root
+    if np.isnan(fit.solutions.errors).any():
+        return True
+    own, others = _unit(quantity.direction[None]), _unit(root[quantity.used])
+    # Moving one parameter alone would miss that c/m bends when c is near zero.
+    moves = np.concatenate([own, others, (own + others) / 2, (own - others) / 2])
+    moves = reach * np.concatenate([moves, -moves])
+    with np.errstate(all="ignore"):
+        misses = quantity.at(fit.solutions.params + moves @ root.T) - quantity.value - moves @ quantity.direction
+    if not np.abs(misses).max() < SKEW * half:
+        return True
+    return not is_parabolic(fit, reach) and bool(may_bend(fit, own, np.array([reach]))[0])
+
+
+def _unit(directions: Floats) -> Floats:
+    return directions / lengths_of(directions)[:, None]

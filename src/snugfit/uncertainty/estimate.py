@@ -8,6 +8,8 @@ import numpy as np
 
 from snugfit.uncertainty.distributions import check_level
 
+_MOST_LINES = 20
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
@@ -43,9 +45,6 @@ class Estimate:
         if columns[0].size > _MOST_LINES:
             lines.append(f"and {columns[0].size - _MOST_LINES:,} more")
         return "\n".join([*lines, self.note] if self.note else lines)
-
-
-_MOST_LINES = 20
 
 
 def _rounded(value: Any, error: float) -> str:

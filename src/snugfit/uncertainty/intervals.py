@@ -1,28 +1,96 @@
 """Each parameter's interval, by any method, and the error to print beside it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from snugfit.errors import InputError
+from snugfit.arrays import Bools, Floats
+from snugfit.engine.solutions import Status
+from snugfit.errors import InputError, suggestion
+from snugfit.uncertainty.curvature import SKEW, may_bend
 from snugfit.uncertainty.distributions import check_level
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.spread import errors_to_quote, noise_of, plain_noise
+from snugfit.uncertainty.profile import is_parabolic, least_reach, valley_of
+from snugfit.uncertainty.spread import errors_to_quote, noise_of, plain_reach, reaches_of
 
-__all__ = ["intervals", "noise_of", "quoted_errors"]
+__all__ = ["at_minimum", "ends_of", "intervals", "noise_of", "quoted_errors"]
+
+METHODS = ("auto", "covariance", "profile", "bootstrap")
+# With more free parameters than this, the default profiles only those that have no finite error.
+_MOST_PROFILED = 50
+
+
+class Ends(NamedTuple):
+    """Each parameter's interval, (n_params, 2), and the parameters at every end that a profile gave."""
+
+    values: Floats
+    extremes: Floats
 
 
 def intervals(fit: Fitted, level: float = 0.95, method: str = "auto") -> dict[str, tuple[float, float]]:
-    """Each parameter's (low, high), inside its bounds; an open end is infinite."""
+    """Each parameter's (low, high), inside its bounds; an open end is infinite, and an unknown one NaN."""
     check_level(level)
-    if method not in ("auto", "covariance"):
-        raise InputError(f"method is {method!r}; use 'auto' or 'covariance'.")
-    noise = noise_of(fit) if method == "auto" else plain_noise(fit)
-    errors, best = fit.solutions.errors[0], fit.solutions.params[0]
-    half = np.where(np.isfinite(errors) & (errors != 0), noise.half_width(fit.linearisation.root, level), errors)
-    ends = np.clip([best - half, best + half], *fit.problem.bounds)
-    return {name: (low, high) for name, (low, high) in zip(fit.model.params, ends.T.tolist(), strict=True)}
+    if method not in METHODS:
+        cure = suggestion(str(method), METHODS)
+        raise InputError(f"method is {method!r}; use 'auto', 'covariance', 'profile' or 'bootstrap'.{cure}")
+    if method == "bootstrap":
+        from snugfit.uncertainty.bootstrap import bootstrap
+
+        return bootstrap(fit, 2000, method="pairs", seed=fit.seed, threads=None, block=None).interval(level)
+    ends = ends_of(fit, level, method).values.tolist()
+    return {name: (low, high) for name, (low, high) in zip(fit.model.params, ends, strict=True)}
 
 
 def quoted_errors(fit: Fitted) -> tuple[dict[str, float], str | None]:
     """The ± to print for each parameter, and the reason if these are not the textbook's."""
     errors = errors_to_quote(fit, fit.linearisation.root, np.array(list(fit.stderr.values())))
     return dict(zip(fit.model.params, errors.tolist(), strict=True)), noise_of(fit).contradiction
+
+
+def at_minimum(fit: Fitted) -> bool:
+    """Whether the fit ended at a least cost, without which a profile means nothing."""
+    return fit.status in (Status.CONVERGED, Status.UNDETERMINED)
+
+
+def ends_of(fit: Fitted, level: float, method: str = "auto") -> Ends:
+    """The intervals by any method but the bootstrap, worked out once for each fit."""
+    key = (__name__, level, method)
+    if key not in fit.memory:
+        fit.memory[key] = _find_ends(fit, level, method)
+    ends: Ends = fit.memory[key]
+    return ends
+
+
+def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
+    errors, best = fit.solutions.errors[0], fit.solutions.params[0]
+    if method == "auto":
+        reaches = reaches_of(fit, fit.linearisation.root, level)
+    else:
+        reaches = np.full(best.size, plain_reach(fit, level))
+    half = np.multiply(errors, reaches, out=errors.copy(), where=np.isfinite(errors) & (errors != 0))
+    values = np.clip([best - half, best + half], *fit.problem.bounds).T
+    extremes = []
+    for index in np.flatnonzero(_to_profile(fit, reaches, method)).tolist():
+        valley = valley_of(fit, index, max(float(reaches[index]), least_reach(fit)) or 1.0)
+        if method == "auto" and np.isfinite(errors[index]) and valley.is_symmetric(SKEW):
+            continue
+        low, high = valley.end(-1), valley.end(1)
+        values[index] = low.value, high.value
+        extremes += [low.params, high.params]
+    return Ends(values, np.reshape(extremes, (-1, best.size)))
+
+
+def _to_profile(fit: Fitted, reaches: Floats, method: str) -> Bools:
+    """The parameters whose symmetric interval may not do."""
+    errors = fit.solutions.errors[0]
+    if not at_minimum(fit) or np.isnan(reaches).any() or is_parabolic(fit, float(reaches.max())):
+        return np.zeros(errors.size, dtype=bool)
+    if method == "covariance":
+        return np.isnan(errors)
+    chosen = ~np.isfinite(errors)
+    measured = ~chosen & (errors != 0) & (reaches > least_reach(fit))
+    if method == "profile":
+        return chosen | measured
+    if measured.any() and fit.solutions.free.size <= _MOST_PROFILED:
+        chosen[measured] = may_bend(fit, fit.linearisation.root[measured], reaches[measured])
+    return chosen

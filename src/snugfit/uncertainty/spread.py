@@ -11,6 +11,8 @@ from snugfit.uncertainty.noise import Noise, assess_noise
 # Undetermined parameters cancel from a quantity if this little of their effect is left. A fit that runs off to
 # infinity stops short of it, so the cancellation is not exact.
 _CANCELLED = 1e-3
+# The rule's cost grows as the square of the rank, and past this would take many seconds.
+_MOST_RANK = 200
 
 
 def _kind(fit: Fitted) -> str:
@@ -31,7 +33,7 @@ def plain_noise(fit: Fitted) -> Noise:
 def noise_of(fit: Fitted) -> Noise:
     """What the residuals say about the noise."""
     linear = fit.linearisation
-    if not linear.rank:
+    if not 0 < linear.rank <= _MOST_RANK:
         return plain_noise(fit)
     return assess_noise(
         linear.basis,
@@ -46,6 +48,21 @@ def noise_of(fit: Fitted) -> Noise:
     )
 
 
+def plain_reach(fit: Fitted, level: float) -> float:
+    """The textbook half-width of an estimate whose error for unit noise is 1; NaN if the noise is unknown."""
+    return float(plain_noise(fit).half_width(np.ones((1, 1)), level)[0])
+
+
+def reaches_of(fit: Fitted, directions: Floats, level: float) -> Floats:
+    """As `plain_reach`, widened by the rule. An estimate with no direction takes the widest parameter's."""
+    noise = noise_of(fit)
+    widening, aimless = noise.widening(directions, level), ~directions.any(axis=1)
+    if aimless.any():
+        widening[aimless] = noise.widening(fit.linearisation.root, level).max()
+    return plain_reach(fit, level) * widening
+
+
+@remembered
 def sigmas_of(fit: Fitted) -> Floats | float:
     """The stated standard deviation of each y, or that of each count; 1 if there is none."""
     sigma = fit.data.sigma

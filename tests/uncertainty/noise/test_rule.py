@@ -17,14 +17,17 @@ def assess(x, y, *, kind="relative", degree=1, **options):
     dof = y.size - len(r)
     spread = np.linalg.norm(y - fitted) / np.sqrt(dof) if dof else np.nan
     scale = {"relative": spread, "absolute": 1.0, "auto": np.fmax(spread, 1)}[kind]
-    noise = assess_noise(
-        q.T, y - fitted, x=x, fitted=fitted, scale=scale, dof=dof, sigma_kind=kind, **options
-    )
+    noise = assess_noise(q.T, y - fitted, x=x, fitted=fitted, scale=scale, dof=dof, sigma_kind=kind, **options)
     return noise, np.linalg.inv(r), np.linalg.solve(r, q.T @ y)
 
 
 def ar(rng, n_points, rho):
     return lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.standard_normal(n_points + 500))[500:]
+
+
+def prediction(noise, directions, x, fitted):
+    error, dof = noise.point_error(x, fitted)
+    return np.hypot(noise.half_width(directions), error * stats.t.ppf(0.975, dof))
 
 
 def lengths(directions):
@@ -84,9 +87,7 @@ def test_many_points_give_the_closed_form_inflation(shuffle):
 
 def test_many_uneven_points_give_the_true_errors_and_size():
     x = np.linspace(1, 10, 30_000)
-    noise, directions, _ = assess(
-        x, x**2 + 0.1 * x**2 * np.random.default_rng(4).normal(size=x.size), degree=2
-    )
+    noise, directions, _ = assess(x, x**2 + 0.1 * x**2 * np.random.default_rng(4).normal(size=x.size), degree=2)
     influence = np.linalg.pinv(np.vander(x, 3, increasing=True))
     assert noise.errors(directions)[0][1:] == pytest.approx(lengths(influence * 0.1 * x**2)[1:], rel=0.05)
     at = np.array([2.0, 9.0])
@@ -100,7 +101,7 @@ def test_prediction_holds_at_the_quiet_end_and_the_noisy_one():
     for _ in range(400):
         noise, directions, values = assess(x, 1 + 2 * x + 0.3 * x * rng.standard_normal(x.size))
         design = np.vander(at, 2, increasing=True)
-        widths.append(noise.prediction_half_width(design @ directions, at[None], design @ values))
+        widths.append(prediction(noise, design @ directions, at[None], design @ values))
         inside.append(abs(1 + 2 * at + 0.3 * at * rng.standard_normal(2) - design @ values) < widths[-1])
     assert np.mean(inside, axis=0).min() > 0.92
     assert np.median(widths, axis=0)[0] < np.median(widths, axis=0)[1] / 2
@@ -113,10 +114,7 @@ def test_contradiction_names_the_cause_and_the_variable():
     noise, *_ = assess(x, 5 * x[0] + x[3] ** 2 * rng.standard_normal(300) / 20, names=names)
     assert noise.contradiction == "the scatter grows with dose"
     noise, *_ = assess(x, x[0] + ar(rng, 300, 0.8), names=names)
-    assert (
-        noise.contradiction
-        == f"the residuals are correlated (rho = {noise.rho:.2f}) in the order of the rows"
-    )
+    assert noise.contradiction == f"the residuals are correlated (rho = {noise.rho:.2f}) in the order of the rows"
 
 
 def test_rows_sorted_by_y_are_not_taken_for_correlation():
@@ -155,9 +153,7 @@ def test_auto_sigmas_are_a_floor_and_give_way_to_the_scatter():
     assert noise.half_width(directions, 0.99) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("kind", "factor"), [("relative", np.nan), ("auto", 1.959964), ("absolute", 1.959964)]
-)
+@pytest.mark.parametrize(("kind", "factor"), [("relative", np.nan), ("auto", 1.959964), ("absolute", 1.959964)])
 def test_without_degrees_of_freedom_only_sigmas_give_an_interval(kind, factor):
     noise, directions, _ = assess(X[:2], X[:2] ** 2, kind=kind)
     assert noise.half_width(directions) == pytest.approx(factor * lengths(directions), nan_ok=True)
@@ -185,7 +181,7 @@ def test_awkward_designs_give_finite_widths_no_narrower_than_the_textbook(n_poin
         for y in [rng.standard_cauchy(n_points), rng.normal(size=n_points).cumsum(), lone[::-1] * 1e9]:
             noise, directions, _ = assess(x, y)
             textbook = stats.t.ppf(0.975, noise.dof) * noise.scale * lengths(directions)
-            assert np.isfinite(noise.prediction_half_width(directions, x[None, :2], y[:2])).all()
+            assert np.isfinite(prediction(noise, directions, x[None, :2], y[:2])).all()
             assert (noise.half_width(directions) >= textbook * (1 - 1e-9)).all()
 
 
@@ -193,7 +189,5 @@ def test_weak_evidence_does_not_narrow_a_prediction_band():
     rng = np.random.default_rng(11)
     x = np.linspace(1, 10, 6)
     fits = [assess(x, 1 + 2 * x + rng.standard_normal(6))[0] for _ in range(200)]
-    widths = [
-        noise.prediction_half_width(np.zeros((6, 2)), x[None], 1 + 2 * x) / noise.scale for noise in fits
-    ]
+    widths = [prediction(noise, np.zeros((6, 2)), x[None], 1 + 2 * x) / noise.scale for noise in fits]
     assert np.mean(np.min(widths, axis=1) < 0.999 * stats.t.ppf(0.975, 4)) < 0.1

@@ -1,11 +1,9 @@
 """Noise that neighbouring points share.
 
 Each candidate is first-order autoregressive noise with memory tau (in points) plus a share of white noise.
-The cosine transform makes all of them diagonal, apart from end effects, with the spectrum
-
-    white + (1 - white) * sqrt(1 + 4 tau²) / (1 + (2 tau sin(w/2))²),
-
-so after one transform the data enter only through a small Gram matrix for each band of frequencies.
+The cosine transform makes all of them diagonal, apart from end effects, so the data enter only through a small
+Gram matrix for each band of frequencies. A long record is first halved, again and again, by adding neighbours;
+what each halving loses is one band, an octave wide, as in Haar's transform.
 Neighbours are sought in the order of the rows and in the order of each variable.
 """
 
@@ -22,7 +20,9 @@ from snugfit.uncertainty.noise.mixture import Posterior, cholesky, quadratic_for
 UNBINNED, BAND_RATIO = 128, 1.1
 # A band counts as at most this many observations, or the many high frequencies, which hardly affect an
 # estimate, would dictate the spectrum at the few low ones, which do.
-BAND_WEIGHT = 128
+BAND_WEIGHT = 512
+# A record is halved until it is this short, and then transformed by one product of matrices.
+TRANSFORMED = 256
 # Past this many points an order is sorted and transformed only if its clumping exceeds this many deviations.
 SCREENED, CLUMPING = 5000, 3.0
 # The range of tau: from a correlation near 0.1 to this share of the record.
@@ -72,7 +72,7 @@ def promising_orders(residuals: Floats, x: Floats, y: Floats) -> list[Order]:
     for index, row in enumerate(x):
         if not monotonic[index] and (few or _clumping(*_sums_by_value(residuals, row)) > CLUMPING):
             ties = [np.random.default_rng(0).random(row.size)] if by_y else []
-            orders.append((index, np.lexsort([*ties, row])))
+            orders.append((index, np.lexsort([*ties, row]) if few or by_y else _nearly_sorted(row)))
     return orders
 
 
@@ -84,15 +84,13 @@ def find_correlation(
     dof: float,
 ) -> Correlation:
     """The correlation in whichever of `orders` shows most, once the noise's `sizes` are divided out."""
-    from scipy.fft import next_fast_len
-
-    # A length with a large prime factor transforms ten times slower; a few zeros change nothing.
-    length = residuals.size if residuals.size <= SCREENED else next_fast_len(residuals.size, real=True)
+    length = residuals.size
     grid = _grid(length, fine=length > COARSE_POINTS and len(basis) <= FINE_RANK)
-    counted_dof = max(grid.n_counted - (residuals.size - dof), grid.n_counted * dof / length / 2)
+    counted_dof = max(grid.n_counted - (length - dof), grid.n_counted * dof / length / 2)
 
     def assess(order: Ints | slice) -> tuple[Posterior, Floats, float]:
-        rows = np.vstack([basis[:, order], residuals[order]])
+        rows = np.vstack([basis, residuals])
+        rows = rows if isinstance(order, slice) else rows.take(order, axis=1)
         if sizes is not None:
             rows /= sizes[order]
         rho = float(rows[-1, 1:] @ rows[-1, :-1] / (rows[-1] @ rows[-1]))
@@ -132,19 +130,23 @@ class _Grid:
 
 @lru_cache(maxsize=8)
 def _grid(length: int, *, fine: bool) -> _Grid:
-    edges = np.arange(length + 1)
-    if length > UNBINNED:
-        n_bands = int(np.log(length) / np.log(BAND_RATIO))
-        edges = np.unique(np.append(0, np.geomspace(1, length, n_bands).round().astype(np.int64)))
-    counts = np.diff(edges)
+    lengths = [length]
+    while lengths[-1] > TRANSFORMED:
+        lengths.append((lengths[-1] + 1) // 2)
+    short = lengths[-1]
+    edges = np.arange(short + 1)
+    if short > UNBINNED:
+        n_bands = int(np.log(short) / np.log(BAND_RATIO))
+        edges = np.unique(np.append(0, np.geomspace(1, short, n_bands).round().astype(np.int64)))
+    counts = np.append(-np.diff(lengths), np.diff(edges))
     counted = np.minimum(counts, BAND_WEIGHT)
-    gaps = 2 * np.sin(np.pi * (edges[:-1] + edges[1:] - 1) / (4 * length))
+    frequencies = np.pi * (edges[:-1] + edges[1:] - 1) / (2 * short)
     n_memories, n_shares = (48, 24) if fine else (14, 5)
     tau = np.geomspace(SHORTEST / (2 if fine else 1), LONGEST * length, n_memories)[:, None, None]
     # The more points, the smaller the share of slow noise that can matter.
     odds = np.geomspace(0.2, np.sqrt(length) / 2 if length <= COARSE_POINTS else length / 30, n_shares)
     white = np.append(0, odds / (1 + odds))[:, None]
-    shapes = white + (1 - white) * np.sqrt(1 + 4 * tau**2) / (1 + (tau * gaps) ** 2)
+    shapes = white + (1 - white) * _band_variances(tau, len(lengths) - 1, frequencies)
     spectra = np.vstack([np.ones(counts.size), shapes.reshape(-1, counts.size)])
     # Pure autoregression gets a third of the prior.
     prior = (tau[:, 0] ** MEMORY_PRIOR * np.append(n_shares / 2, np.ones(n_shares))).ravel()
@@ -152,14 +154,52 @@ def _grid(length: int, *, fine: bool) -> _Grid:
     return _Grid(edges, spectra, precisions, log_determinants, prior / prior.sum(), float(counted.sum()))
 
 
-def _band_grams(rows: Floats, edges: Ints) -> Floats:
-    """Each band's Gram matrix of the rows' cosine transforms, (n_bands, n_rows, n_rows); `rows` is spent."""
-    from scipy.fft import dct
+def _band_variances(tau: Floats, n_halvings: int, frequencies: Floats) -> Floats:
+    """The variance in each octave, then at each frequency of what is left, for autoregression of variance 1."""
+    gap = 2 / (1 + np.sqrt(1 + 4 * tau**2))
+    rho, blocks = 1 - gap, 2.0 ** np.arange(n_halvings + 1)
+    lost = -np.expm1(blocks * np.log1p(-gap))
+    # Sums of a block of points, over the root of their number, have this variance, and this covariance with the
+    # next. Further covariances fall by rho**block.
+    sums = (1 + rho) / gap - 2 * rho * lost / (blocks * gap**2)
+    lost, bend = lost[..., -1:], 2 * np.sin(frequencies / 2) ** 2
+    neighbours = rho * lost**2 / (blocks[-1] * gap**2)
+    spectrum = sums[..., -1:] + 2 * neighbours * (lost - bend) / (lost**2 + 2 * (1 - lost) * bend)
+    # The floor is that of the shortest wave, which rounding could otherwise take below zero.
+    return np.maximum(np.concatenate([2 * sums[..., :-1] - sums[..., 1:], spectrum], axis=-1), gap / 2)
 
-    waves = np.asarray(dct(rows, n=int(edges[-1]), norm="ortho", overwrite_x=True), dtype=np.float64)
-    if edges[-1] <= UNBINNED:
-        return waves.T[:, :, None] * waves.T[:, None, :]
-    return np.array([waves[:, low:high] @ waves[:, low:high].T for low, high in pairwise(edges.tolist())])
+
+def _band_grams(rows: Floats, edges: Ints) -> Floats:
+    """Each band's Gram matrix of the rows, (n_bands, n_rows, n_rows): the octaves, then the cosines."""
+    octaves, block = [], 1
+    while rows.shape[1] > edges[-1]:
+        even, odd = rows[:, ::2], rows[:, 1::2]
+        differences = even[:, : odd.shape[1]] - odd
+        block *= 2
+        octaves.append(differences @ differences.T / block)
+        rows = even.copy()
+        rows[:, : odd.shape[1]] += odd
+    waves = _cosines(rows.shape[1]) @ rows.T / np.sqrt(block)
+    if len(waves) <= UNBINNED:
+        return waves[:, :, None] * waves[:, None, :]
+    return np.array(octaves + [waves[low:high].T @ waves[low:high] for low, high in pairwise(edges.tolist())])
+
+
+@lru_cache(maxsize=8)
+def _cosines(length: int) -> Floats:
+    """The orthonormal cosine transform, as a matrix."""
+    steps = np.arange(length)
+    waves: Floats = np.cos(np.outer(steps, steps + 0.5) * (np.pi / length)) * np.sqrt(2 / length)
+    waves[0] /= np.sqrt(2)
+    return waves
+
+
+def _nearly_sorted(values: Floats) -> Ints:
+    """The order of many values, with ties by row, from a plain sort of keys that carry the row in their last bits."""
+    n_bits = values.size.bit_length()
+    low = values.min()
+    keys = ((values - low) / (values.max() - low) * 2.0 ** (62 - n_bits)).astype(np.int64)
+    return np.sort(keys << n_bits | np.arange(values.size)) & ((1 << n_bits) - 1)
 
 
 def _is_monotonic(values: Floats, slack: float = 0.0) -> bool:

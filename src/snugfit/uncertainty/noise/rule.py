@@ -113,13 +113,6 @@ class Noise:
         strong = self._unevenness is not None and self._unevenness.posterior.log_bayes_factor > LOG_STRONG
         return self._widest(ratio, doubt, level, may_shrink=strong)
 
-    def prediction_half_width(
-        self, directions: Floats, x: Floats, fitted: Floats, level: float = 0.95, sigma: Floats | float = 1.0
-    ) -> Floats:
-        """The half-width for a new point about the curve at each x; `sigma` is its stated error, if any."""
-        error, dof = self.point_error(x, fitted, level)
-        return np.hypot(self.half_width(directions, level), sigma * error * critical_value(level, dof))
-
     def _inflation(self, directions: Floats) -> tuple[Floats, Floats]:
         """Each estimate's variance over that for even, independent noise, and the doubt about it."""
         ratio, doubt = np.ones(len(directions)), np.zeros(len(directions))
@@ -138,9 +131,7 @@ class Noise:
             doubt[usable] += more_doubt
         return ratio, doubt
 
-    def _widest(
-        self, ratio: Floats, doubt: Floats, level: float, *, may_shrink: bool = False
-    ) -> tuple[Floats, Floats]:
+    def _widest(self, ratio: Floats, doubt: Floats, level: float, *, may_shrink: bool = False) -> tuple[Floats, Floats]:
         """The error per unit length and the degrees of freedom of the widest interval that applies."""
         trusted = self.sigma_kind == "absolute" or (self.sigma_kind == "auto" and not self.dof)
         plain = (1.0, np.inf) if trusted else (self.scatter, self.dof)

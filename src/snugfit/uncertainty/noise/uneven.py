@@ -85,9 +85,7 @@ def sample_points(n_points: int) -> Ints | slice:
     return np.unique((np.arange(SAMPLE) * (np.sqrt(5) - 1) / 2 % 1 * n_points).astype(np.int64))
 
 
-def find_unevenness(
-    basis: Floats, residuals: Floats, x: Floats, fitted: Floats, dof: float
-) -> Unevenness | None:
+def find_unevenness(basis: Floats, residuals: Floats, x: Floats, fitted: Floats, dof: float) -> Unevenness | None:
     """The shapes that the residuals (of unit mean square) support, or None if even noise does as well."""
     sampled = residuals.size > SAMPLE
     if sampled:
@@ -127,9 +125,7 @@ def sandwich(basis: Floats, residuals: Floats) -> Floats:
     return covariance
 
 
-def rank_test(
-    basis: Floats, residuals: Floats, x: Floats, fitted: Floats, *, rho: float
-) -> tuple[float, int, str]:
+def rank_test(basis: Floats, residuals: Floats, x: Floats, fitted: Floats, *, rho: float) -> tuple[float, int, str]:
     """The p-value of a trend in the residuals' size, its source as in `Trend`, and its shape.
 
     The shape is "grows", "shrinks", "ends" or "middle". Spearman's test is used because outliers and heavy

@@ -1,0 +1,123 @@
+"""How far the true curve, or a new point, may lie from the fitted one."""
+
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.problem import Loss
+from snugfit.engine.rank import lengths_of
+from snugfit.errors import InputError
+from snugfit.uncertainty.distributions import check_level, count_quantiles, critical_value
+from snugfit.uncertainty.fitted import Fitted, remembered
+from snugfit.uncertainty.intervals import ends_of
+from snugfit.uncertainty.spread import noise_of, sigmas_of, unmeasured
+
+# The noise rule holds a few hundred numbers for each point, so a long band is made in pieces.
+_PIECE = 4096
+
+
+def band(
+    fit: Fitted, x: Floats, shape: tuple[int, ...], level: float = 0.95, kind: str = "confidence", sigma: Any = None
+) -> tuple[Floats, Floats]:
+    """The low and high edge, in this shape, at each of the points x, (n_variables, n). It holds point by point."""
+    check_level(level)
+    if kind not in ("confidence", "prediction"):
+        raise InputError(f"kind is {kind!r}; use 'confidence' for the curve, or 'prediction' for a new point.")
+    if sigma is not None and kind == "confidence":
+        raise InputError("sigma is that of a new point, so it needs kind='prediction'.")
+    stated = stated_sigma(sigma, shape)
+    edges = np.empty((2, x.shape[1]))
+    with np.errstate(all="ignore"):
+        for at in range(0, x.shape[1], _PIECE):
+            piece = slice(at, at + _PIECE)
+            edges[:, piece] = _edges(fit, x[:, piece], level, kind, None if stated is None else stated[piece])
+    return edges[0].reshape(shape)[()], edges[1].reshape(shape)[()]
+
+
+def _edges(fit: Fitted, x: Floats, level: float, kind: str, sigma: Floats | None) -> Floats:
+    curve = fit.linearisation.values(x)
+    margins = curve_margins(fit, x, curve, level)
+    is_counts = fit.problem.loss is Loss.POISSON
+    if kind == "prediction":
+        error, dof = reading_error(fit, x, curve, level, sigma, with_x_sigma=True)
+        margins = np.hypot(margins, error * critical_value(level, dof))
+        if is_counts and sigma is None:
+            variance = (margins[1] / critical_value(level)) ** 2
+            counts = np.array(count_quantiles(level, curve, variance))
+            return np.where(np.isfinite(variance), counts, [np.zeros_like(curve), variance])
+    edges: Floats = curve + margins * [[-1], [1]]
+    return np.maximum(edges, 0.0) if is_counts else edges
+
+
+def curve_margins(fit: Fitted, x: Floats, curve: Floats, level: float) -> Floats:
+    """How far the confidence band lies below and above the curve, (2, n).
+
+    It is the tangent's band, stretched to hold the curve at each end of every profiled interval.
+    """
+    margins = np.tile(noise_of(fit).half_width(curve_directions(fit, x), level), (2, 1))
+    extremes = ends_of(fit, level).extremes
+    if len(extremes):
+        moves = fit.model.values(extremes, x) - curve
+        np.fmax(margins, [np.fmax.reduce(-moves), np.fmax.reduce(moves)], out=margins, where=~np.isnan(margins))
+    return margins
+
+
+def curve_directions(fit: Fitted, x: Floats) -> Floats:
+    """The direction of the curve's value at each x, (n, rank); infinite where the data leave it open."""
+    directions = fit.linearisation.gradients(x).T
+    if not fit.linearisation.began:
+        return np.full((x.shape[1], 1), np.nan)
+    if np.isinf(fit.solutions.errors).any():
+        directions[unmeasured(fit, fit.model.columns(fit.solutions.params[0], x)[1:].T)] = np.inf
+    return directions
+
+
+def stated_sigma(sigma: Any, shape: tuple[int, ...]) -> Floats | None:
+    """The user's sigma as one number for each new point."""
+    if sigma is None:
+        return None
+    try:
+        values = np.broadcast_to(np.asarray(sigma, dtype=np.float64), shape).ravel()
+    except (TypeError, ValueError):
+        raise InputError(f"sigma must be a number, or one for each new point, of shape {shape}.") from None
+    if not ((values >= 0) & (values < np.inf)).all():
+        raise InputError("sigma is a standard deviation, so it must be finite and not negative.")
+    return values
+
+
+def reading_error(
+    fit: Fitted, x: Floats, curve: Floats, level: float, sigma: Floats | None, *, with_x_sigma: bool = False
+) -> tuple[Floats, Floats]:
+    """The standard deviation of a new y at each x, and its degrees of freedom.
+
+    A stated sigma is scaled as the data's were; if they had none, it is taken as it stands.
+    """
+    if sigma is not None and fit.data.sigma is None:
+        return sigma, np.full(sigma.size, np.inf)
+    size = reading_sigma(fit, x, curve) if sigma is None else sigma
+    if with_x_sigma and fit.data.x_sigma is not None:
+        shifts = [_like_the_data(fit, row, x, curve) for row in fit.data.x_sigma] * fit.linearisation.slopes(x)
+        size = np.hypot(size, lengths_of(shifts.T))
+    error, dof = noise_of(fit).point_error(x, curve, level)
+    return size * error, dof
+
+
+def reading_sigma(fit: Fitted, x: Floats, curve: Floats) -> Floats:
+    """The sigma that a new point would have been given: a count's own, that of the data near it, or 1."""
+    if fit.problem.loss is Loss.POISSON:
+        return np.sqrt(np.maximum(curve, 0.0))
+    sigmas = sigmas_of(fit)
+    return np.ones(curve.size) if isinstance(sigmas, float) else _like_the_data(fit, sigmas, x, curve)
+
+
+def _like_the_data(fit: Fitted, sigmas: Floats, x: Floats, curve: Floats) -> Floats:
+    """The data's sigmas interpolated along x, or along the curve's value if there are several variables."""
+    places, which, counts = _places(fit)
+    return np.interp(x[0] if len(x) == 1 else curve, places, np.bincount(which, sigmas) / counts)
+
+
+@remembered
+def _places(fit: Fitted) -> tuple[Floats, Any, Any]:
+    along = fit.data.x[0] if len(fit.data.x) == 1 else fit.linearisation.fitted
+    return np.unique(along, return_inverse=True, return_counts=True)

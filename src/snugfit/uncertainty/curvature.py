@@ -1,0 +1,46 @@
+"""A cheap test of whether a model is straight enough, across an interval, for a symmetric one."""
+
+import numpy as np
+
+from snugfit.arrays import Bools, Floats
+from snugfit.engine.problem import Loss
+from snugfit.engine.rank import lengths_of
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.noise.uneven import SAMPLE, sample_points
+from snugfit.uncertainty.spread import sigmas_of
+
+# A symmetric interval stands while its ends are within this share of its half-width of the profile's. That moves
+# about 1% of the misses from one side to the other, and leaves their sum as it was.
+SKEW = 0.1
+# A mean count below this has been pressed against zero, where the textbook error collapses.
+_EMPTY = 1e-4
+
+
+def may_bend(fit: Fitted, directions: Floats, reaches: Floats) -> Bools:
+    """Which estimates' profiles are worth solving for. `directions` are (m, rank), and none is zero.
+
+    The model is evaluated on a sample of the points at both ends of each symmetric interval, and compared
+    with its tangent. That bounds the skew, unless the weights move too or a parameter is on a bound.
+    """
+    problem, linear = fit.problem, fit.linearisation
+    is_counts = problem.loss is Loss.POISSON
+    if (
+        np.isnan(fit.solutions.errors).any()
+        or (fit.n_points <= SAMPLE and (is_counts or problem.x_sigma is not None))
+        or (is_counts and linear.fitted.min() < _EMPTY)
+    ):
+        return np.ones(len(directions), dtype=bool)
+    points = sample_points(fit.n_points)
+    x, sigma = fit.data.x[:, points], np.broadcast_to(sigmas_of(fit), fit.n_points)[points]
+    moves = directions / lengths_of(directions)[:, None] * reaches[:, None]
+    moves = np.concatenate([moves, -moves])
+    params = fit.solutions.params + moves @ linear.root.T
+    lower, upper = problem.bounds
+    # A Python function may refuse parameters beyond their bounds.
+    allowed = np.clip(params, lower, upper)
+    with np.errstate(all="ignore"):
+        tangents = moves @ linear.gradients(x) / sigma
+        misses = (fit.model.values(allowed, x) - linear.fitted[points]) / sigma - tangents
+        straight = np.einsum("ij,ij->i", misses, misses) < SKEW**2 * np.einsum("ij,ij->i", tangents, tangents)
+    bends: Bools = ~straight.reshape(2, -1).all(axis=0)
+    return bends

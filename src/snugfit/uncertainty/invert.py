@@ -1,0 +1,194 @@
+"""Read an unknown x off the fitted curve.
+
+Its interval holds every x at which the reading lies inside the band for a new point. For a line that is
+Fieller's interval, which is lopsided or open when the slope is poorly known.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.data.convert import DAY
+from snugfit.data.points import on_axis
+from snugfit.engine.rank import lengths_of
+from snugfit.errors import InputError, listing
+from snugfit.uncertainty.bands import curve_directions, curve_margins, reading_error, reading_sigma, stated_sigma
+from snugfit.uncertainty.distributions import critical_value
+from snugfit.uncertainty.estimate import Estimate
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.roots import Curve, crossings
+from snugfit.uncertainty.spread import errors_to_quote, noise_of
+
+# The distances tried for the end of an interval, in straight-line half-widths; past the last it is open.
+_LADDER = np.concatenate([[0.5, 1.1], np.geomspace(1.6, 30, 8), np.geomspace(100, 1e9, 15)])
+
+
+def invert(fit: Fitted, y: Any, sigma: Any = None, n_readings: int = 1, x_range: Any = None) -> Estimate:
+    """The x at which the curve gives each y, the mean of `n_readings` whose standard deviation is `sigma`.
+
+    Raises InputError where there is no such x, or several, among the data, just beyond them or in `x_range`.
+    """
+    if len(fit.data.x) != 1:
+        raise InputError("invert needs one curve of one variable. Use derive with the formula solved for the unknown.")
+    if not isinstance(n_readings, Integral) or n_readings < 1:
+        raise InputError(f"n_readings is {n_readings!r}; use a whole number, 1 or more, or sigma=0 for an exact y.")
+    given = _checked(y)
+    readings = _Readings(fit, given.ravel(), stated_sigma(sigma, given.shape), n_readings)
+    limits = _limits(fit, x_range)
+    with np.errstate(all="ignore"):
+        x = _roots(fit, readings.y, limits)
+        stderr, error = readings.errors(x)
+
+    def ends(level: float) -> tuple[Any, Any]:
+        with np.errstate(all="ignore"):
+            low, high = np.clip(readings.ends(x, level), *(limits or (-np.inf, np.inf)))
+        return shaped(_on_calendar(fit, low)), shaped(_on_calendar(fit, high))
+
+    def shaped(values: Any) -> Any:
+        one = values.reshape(given.shape)[()]
+        return float(one) if isinstance(one, float) else one
+
+    name = fit.data.x_labels[0].name
+    return Estimate(name, shaped(_on_calendar(fit, x)), shaped(stderr), shaped(error), ends, _note(fit, x))
+
+
+@dataclass(frozen=True, eq=False)
+class _Readings:
+    """New values of y, each the mean of `count` with the standard deviation `sigma`, or as noisy as the data."""
+
+    fit: Fitted
+    y: Floats
+    sigma: Floats | None
+    count: int
+
+    def errors(self, x: Floats) -> tuple[Floats, Floats]:
+        """The textbook error of each root, and the error to quote."""
+        fit, points = self.fit, x[None]
+        directions, slopes = curve_directions(fit, points), np.abs(fit.linearisation.slopes(points)[0])
+        of_curve = lengths_of(directions) * fit.noise_scale
+        of_reading = reading_sigma(fit, points, self.y) if self.sigma is None else self.sigma
+        if self.sigma is None or fit.data.sigma is not None:
+            of_reading = of_reading * fit.noise_scale
+        stderr = np.hypot(of_curve, of_reading / np.sqrt(self.count)) / slopes
+        if not noise_of(fit).contradiction:
+            return stderr, stderr
+        of_reading = reading_error(fit, points, self.y, 0.95, self.sigma)[0] / np.sqrt(self.count)
+        return stderr, np.hypot(errors_to_quote(fit, directions, of_curve), of_reading) / slopes
+
+    def excess(self, level: float, which: Ints, x: Floats) -> Floats:
+        """How far each of these readings lies outside the band at its x; negative inside."""
+        points = x[None]
+        curve = self.fit.linearisation.values(points)
+        below, above = curve_margins(self.fit, points, curve, level)
+        error, dof = reading_error(self.fit, points, curve, level, None if self.sigma is None else self.sigma[which])
+        miss = self.y[which] - curve
+        margin = np.hypot(np.where(miss < 0, below, above), error * critical_value(level, dof) / np.sqrt(self.count))
+        excess: Floats = np.abs(miss) - margin
+        return excess
+
+    def ends(self, x: Floats, level: float) -> Floats:
+        """The nearest x below and above each root at which its reading leaves the band, (2, n)."""
+        which, sides = np.tile(np.arange(x.size), 2), np.repeat([-1.0, 1.0], x.size)
+        margins = np.maximum(-self.excess(level, which, x[which]), 0.0)
+        widths = margins / np.abs(self.fit.linearisation.slopes(x[None, which])[0])
+        steps = sides * np.fmin(widths, np.ptp(self.fit.data.x) / 16 or 1.0)
+        inner, outer = x[which], sides * np.inf
+        for rung in _LADDER:
+            if not (going := np.flatnonzero(np.isinf(outer))).size:
+                break
+            trial = x[which[going]] + rung * steps[going]
+            inside = self.excess(level, which[going], trial) < 0
+            inner[going[inside]], outer[going[~inside]] = trial[inside], trial[~inside]
+        closed = np.flatnonzero(np.isfinite(outer))
+        outer[closed] = crossings(partial(self.excess, level, which[closed]), inner[closed], outer[closed], 1e-8)
+        # Where a slope may be zero, the values that leave by one end come back by the other.
+        if (partners := np.flatnonzero(np.roll(np.isinf(outer), x.size))).size:
+            far = x[which[partners]] + _LADDER[-1] * steps[partners]
+            back = partners[self.excess(level, which[partners], far) < 0]
+            outer[back] = sides[back] * np.inf
+        return np.where(np.isnan(margins), np.nan, outer).reshape(2, -1)
+
+
+def _checked(y: Any) -> Floats:
+    try:
+        values = np.asarray(y, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"y is {y!r:.60}; give a number, or an array of them.") from None
+    if not values.size or not np.isfinite(values).all():
+        raise InputError("y must hold at least one reading, and only finite ones; leave out those that are missing.")
+    return values
+
+
+def _limits(fit: Fitted, x_range: Any) -> tuple[float, float] | None:
+    if x_range is None:
+        return None
+    try:
+        pairs = list(zip(x_range, (-np.inf, np.inf), strict=True))
+    except (TypeError, ValueError):
+        raise InputError(f"x_range is {x_range!r}; give (low, high), with None for an open end.") from None
+    axis = fit.data.x_labels[0]
+    low, high = (far if end is None else float(on_axis(end, axis, "x_range").item()) for end, far in pairs)
+    if not low < high:
+        raise InputError(f"x_range is {x_range!r}, which holds no x; put the lower end first.")
+    return low, high
+
+
+def _roots(fit: Fitted, y: Floats, limits: tuple[float, float] | None) -> Floats:
+    """The one root of each y. Without limits it is sought among the data, and only then beyond them."""
+    curve = Curve(fit.linearisation)
+    low, high = limits or (float(fit.data.x.min()), float(fit.data.x.max()))
+    runs = curve.across(low, high)
+    which, x = curve.roots(runs, y)
+    if limits is None and (missing := np.setdiff1d(np.arange(y.size), which)).size:
+        beyond = curve.onward(low, -1) + curve.onward(high, 1)
+        more, more_x = curve.roots(beyond, y[missing])
+        which, x = np.append(which, missing[more]), np.append(x, more_x)
+    for index in np.flatnonzero(np.bincount(which, minlength=y.size) != 1).tolist():
+        wanted = f"{fit.data.y_label.name} = {y[index]:g}" + (f" (reading {index})" if y.size > 1 else "")
+        if (found := x[which == index]).size:
+            raise InputError(
+                f"The curve gives {wanted} at {found.size} values of {fit.data.x_labels[0].name}: "
+                f"{listing(_words(fit, found))}. Choose one with x_range=(low, high)."
+            )
+        reached = curve(np.concatenate([[np.nan], *runs]))
+        raise InputError(
+            f"The curve never gives {wanted}{' in x_range' if limits else ''}: from {_span(fit, low, high)} it goes "
+            f"from {np.fmin.reduce(reached):.6g} to {np.fmax.reduce(reached):.6g}. Check the reading and its units, "
+            "or look elsewhere with x_range=(low, high)."
+        )
+    return x[which.argsort()]
+
+
+def _note(fit: Fitted, x: Floats) -> str | None:
+    low, high = float(fit.data.x.min()), float(fit.data.x.max())
+    slack = 1e-9 * (high - low)
+    if not (n_beyond := int(((x < low - slack) | (x > high + slack)).sum())):
+        return None
+    subject = "This is" if x.size == 1 else f"{n_beyond:,} of these {'is' if n_beyond == 1 else 'are'}"
+    return f"{subject} extrapolated: the data span {_span(fit, low, high)}, and the model may not hold beyond them."
+
+
+def _on_calendar(fit: Fitted, x: Floats) -> Any:
+    """x as dates if it was fitted as dates, with NaT for one that is open or past any calendar."""
+    origin = fit.data.x_labels[0].origin
+    if origin is None:
+        return x
+    microseconds = np.where(np.abs(x) < 1e8, x, np.nan) * (DAY / np.timedelta64(1, "us"))
+    return origin.astype("M8[us]") + microseconds.round().astype("m8[us]")
+
+
+def _words(fit: Fitted, x: Floats) -> list[str]:
+    values = _on_calendar(fit, x)
+    return (
+        [f"{value:.10g}" if abs(value) > 1e6 else f"{value:.6g}" for value in x]
+        if values is x
+        else [str(value) for value in values.astype("M8[s]")]
+    )
+
+
+def _span(fit: Fitted, low: float, high: float) -> str:
+    return f"{fit.data.x_labels[0].name} = " + " to ".join(_words(fit, np.array([low, high])))

@@ -1,0 +1,149 @@
+"""The profile of a parameter: how the least cost rises as it is held away from its best value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from snugfit.arrays import Bools, Floats
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.rank import lengths_of
+from snugfit.errors import InputError
+from snugfit.search.canonical import canonical
+from snugfit.uncertainty.fitted import Fitted, remembered
+from snugfit.uncertainty.spread import plain_reach, sigmas_of
+from snugfit.uncertainty.valley import Valley
+
+# In standard errors; the cost is then right to its square.
+_TOLERANCE = 1e-4
+# A reach below this share of the weighted data's length is lost in the rounding of the cost.
+_ROUNDING = 1e-10
+# A drawn profile spans the interval at this level, with this many values on each side.
+_SPAN, _N_VALUES = 0.995, 20
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The least cost at each of these rising values of one parameter, whose best value has `least_cost`."""
+
+    name: str
+    values: Floats
+    costs: Floats
+    best: float
+    least_cost: float
+    _reach: Callable[[float], float]
+
+    def threshold(self, level: float = 0.95) -> float:
+        """The cost at the ends of `interval(level, method="profile")`."""
+        return self.least_cost + self._reach(level) ** 2
+
+
+def profile(fit: Fitted, name: str) -> Profile:
+    """The profile over a little more than the 99% interval; an open side is cut short."""
+    index = fit.model.index(name, "profile")
+    if index in fit.problem.fixed:
+        raise InputError(f"{name} is fixed, so it has no profile. Fit again without fixing it.")
+    reach = max(plain_reach(fit, _SPAN), least_reach(fit))
+    if not (fit.linearisation.began and reach > 0):
+        raise InputError(f"{name} has no profile, as this fit gives no measure of the noise. See its findings.")
+    valley = valley_of(fit, index, reach)
+    best = valley.best.value
+    if is_parabolic(fit, reach):
+        values = best + valley.step * np.linspace(-1, 1, 2 * _N_VALUES + 1)
+        heights = reach * np.linspace(-1, 1, values.size)
+    else:
+        values, heights = _drawn(valley)
+    return Profile(name, values, fit.cost + heights**2, best, fit.cost, lambda level: plain_reach(fit, level))
+
+
+def _drawn(valley: Valley) -> tuple[Floats, Floats]:
+    """Values from end to end and their heights, in one batch that starts from the trail of the walks."""
+    best = valley.best.value
+    ends = np.array([valley.end(side).value for side in (-1, 1)])
+    ends = np.where(np.isfinite(ends), ends, best + np.sign(ends) * 3 * max(valley.step, abs(best)))
+    values = np.unique(np.linspace(best, ends, _N_VALUES + 1))
+    trail = np.array([point.params for point in [valley.best, *valley.trail]])
+    trail = trail[trail[:, valley.index].argsort()]
+    starts = np.column_stack([np.interp(values, trail[:, valley.index], column) for column in trail.T])
+    heights = valley.heights(values, starts)[0]
+    return values[heights < np.inf], heights[heights < np.inf]
+
+
+def valley_of(fit: Fitted, index: int, reach: float) -> Valley:
+    """The valley along one free parameter."""
+    problem, floor = smooth_problem(fit)
+    error, root = fit.solutions.errors[0, index], fit.linearisation.root
+    tangent = np.zeros(len(root))
+    if np.isfinite(error):
+        tangent = root @ (root[index] / error) / error
+    tangent[index] = 1.0
+    step = float(first_steps(fit, reach)[index])
+    held = replace(problem, fixed=problem.fixed | {index})
+    strayed = stray_test(fit, lambda params: params[:, index])
+    return Valley(held, index, floor, reach, step, tangent, strayed, loose=bool(np.isinf(error)))
+
+
+def first_steps(fit: Fitted, reach: float) -> Floats:
+    """How far each parameter is expected to move within this reach; a guess for one without a finite error."""
+    solutions = fit.solutions
+    errors = solutions.errors[0]
+    if np.isfinite(errors).all():
+        return errors * reach
+    assert solutions.factor is not None
+    alone, sizes = np.zeros(errors.size), np.abs(solutions.params[0])
+    with np.errstate(all="ignore"):
+        alone[solutions.free] = reach / lengths_of(solutions.factor[:-1, :-1].T)
+    alone = np.where((alone > 0) & (alone < np.inf), alone, np.where(sizes > 0, sizes, 1.0))
+    return np.where(np.isfinite(errors), errors * reach, np.where(np.isnan(errors), alone, np.maximum(alone, sizes)))
+
+
+@remembered
+def smooth_problem(fit: Fitted) -> tuple[Problem, float]:
+    """The Problem to profile, started at the answer, and its cost there.
+
+    A robust fit becomes least squares with its final weights, which has the same answer and the same errors.
+    """
+    problem = replace(fit.problem, start=fit.solutions.params, tolerance=_TOLERANCE)
+    if not problem.loss.is_robust:
+        return problem, fit.cost
+    linear = fit.linearisation
+    stretch = 1 / np.sqrt(np.maximum(linear.shares, np.finfo(float).tiny))
+    sigma = (sigmas_of(fit) * stretch)[None]
+    x_sigma = None if problem.x_sigma is None else problem.x_sigma * stretch
+    floor = float(np.sum((linear.standardised / stretch) ** 2))
+    return replace(problem, sigma=sigma, x_sigma=x_sigma, loss=Loss.SQUARES, scale=None), floor
+
+
+def stray_test(fit: Fitted, reading: Callable[[Floats], Floats]) -> Callable[[Floats], Bools]:
+    """A test for fits whose `reading` changes when they are rewritten to be most like the best fit."""
+    best = fit.solutions.params[0]
+
+    def strayed(found: Floats) -> Bools:
+        params = found[:, : best.size]
+        nearest = params if fit.model.expression is None else canonical(fit.problem, params, near=best)
+        if nearest is params:
+            return np.zeros(len(params), dtype=bool)
+        before = reading(params)
+        return np.abs(reading(nearest) - before) > 1e-9 * np.abs(before)
+
+    return strayed
+
+
+@remembered
+def least_reach(fit: Fitted) -> float:
+    """The reach below which a rise in cost is only rounding."""
+    weighted = np.abs(fit.linearisation.fitted / sigmas_of(fit))
+    return _ROUNDING * float(weighted.max() * np.sqrt(weighted.size))
+
+
+def is_parabolic(fit: Fitted, reach: float) -> bool:
+    """Whether every profile is the textbook's parabola, exactly or as far as rounding can tell."""
+    problem, best = fit.problem, fit.solutions.params[0]
+    if not np.isfinite(fit.solutions.errors).all():
+        return False
+    if plan_for(problem).is_linear and problem.x_sigma is None and problem.loss is not Loss.POISSON:
+        lower, upper = problem.bounds
+        if (fit.solutions.errors[0] * reach <= np.minimum(best - lower, upper - best)).all():
+            return True
+    return reach <= least_reach(fit)

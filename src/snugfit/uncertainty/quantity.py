@@ -1,0 +1,155 @@
+"""The range of a curved formula of the parameters: over one parameter's interval, or along its own profile."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.rank import lengths_of
+from snugfit.expr.graph import apply, symbol
+from snugfit.model.model import Model
+from snugfit.uncertainty.curvature import SKEW
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.profile import smooth_problem, stray_test
+from snugfit.uncertainty.valley import Valley
+
+# A quantity is held by a made-up point, this many times as precise as the data. That widens an interval by half
+# the inverse square, and lets it pass a hard limit of the quantity by the inverse.
+_STIFFNESS = 100.0
+# Among counts the made-up point is so large a count that its deviance is a square.
+_LARGE_COUNT = 1e8
+# Each look at a grid narrows it 32 times. A peak that grows this much in the later half of the looks is a pole.
+_GRID, _N_LOOKS, _POLE = 65, 8, 1e3
+
+
+class Quantity:
+    """A formula at the best fit: its `value`, `gradient` and `direction`, and the free parameters `used` in it."""
+
+    def __init__(self, fit: Fitted, formula: Model) -> None:
+        self.fit, self.formula = fit, formula
+        self._places = np.array([fit.model.params.index(name) for name in formula.params], dtype=np.int64)
+        self.used = np.intersect1d(self._places, fit.solutions.free)
+        row = formula.columns(fit.solutions.params[0, self._places], np.empty((0, 1)))[:, 0]
+        self.value, self.gradient = float(row[0]), np.zeros(len(fit.model.params))
+        self.gradient[self._places] = row[1:]
+        with np.errstate(all="ignore"):
+            self.direction: Floats = self.gradient[self.used] @ fit.linearisation.root[self.used]
+
+    def at(self, params: Floats) -> Floats:
+        """The formula for each row of the model's parameters."""
+        return self.formula.values(params[:, self._places], np.empty((0, 1)))[:, 0]
+
+
+def image_of(quantity: Quantity, low: float, high: float) -> tuple[float, float]:
+    """The least and greatest value of a formula of one parameter, as that goes from low to high."""
+    if np.isnan(low):
+        return np.nan, np.nan
+    best, index = quantity.fit.solutions.params[0], quantity.used[0]
+    centre = best[index]
+
+    def evaluate(grid: Floats) -> Floats:
+        params = np.tile(best, (grid.size, 1))
+        params[:, index] = grid
+        return quantity.at(params)
+
+    far = (abs(centre) or 1.0) * np.geomspace(1e-4, 1e12, _GRID)
+    sides = [
+        np.linspace(centre, end, _GRID) if np.isfinite(end) else centre + np.sign(end) * far for end in (low, high)
+    ]
+    grid = np.unique([*sides[0], centre, *sides[1]])
+    # Zero from each side that the interval reaches it, which gives the limits of 1/k and log(k).
+    zeros = [0.0] * bool(low <= 0 < high) + [-0.0] * bool(low < 0 <= high)
+    limits = evaluate(np.array([low or 0.0, high or -0.0, centre, *zeros]))
+
+    def greatest(sign: int) -> float:
+        rises, look = [], grid[grid != 0]
+        for _ in range(_N_LOOKS if look.size else 0):
+            values = np.fmax(sign * evaluate(look), -np.inf)
+            top = int(values.argmax())
+            rises.append(float(values[top]))
+            look = np.linspace(look[max(top - 1, 0)], look[min(top + 1, look.size - 1)], _GRID)
+            look = np.where(look == 0, np.copysign(0.0, centre), look)
+        base = sign * quantity.value
+        if rises and rises[-1] - base > _POLE * (rises[_N_LOOKS // 2] - base) > 0:
+            return np.inf
+        return float(np.fmax.reduce([*rises, *(sign * limits)]))
+
+    return 0.0 - greatest(-1), greatest(1) + 0.0
+
+
+def profile_ends(quantity: Quantity, reach: float, half: float) -> tuple[float, float]:
+    """The interval of a formula from its own profile, or `half` to each side if that is nearly the same.
+
+    One that reaches a pole is open at both ends, as its values come back from the other side.
+    """
+    valley, value = _valley(quantity, reach, half), quantity.value
+    if not np.isnan(quantity.fit.solutions.errors).any() and valley.is_symmetric(SKEW):
+        return value - half, value + half
+    ends = []
+    for side in (-1, 1):
+        end = valley.end(side)
+        if np.isinf(end.value) and len(valley.trail) > 1:
+            beyond = quantity.at(2 * end.params[None] - valley.trail[-2].params)[0]
+            if side * (beyond - value) < -half:
+                return -np.inf, np.inf
+        # The made-up point gives a little, which must not carry a positive quantity past zero.
+        is_past_zero = np.inf > side * end.value > 0 >= side * quantity.at(end.params[None])[0]
+        ends.append(0.0 if is_past_zero else end.value)
+    return ends[0], ends[1]
+
+
+def _valley(quantity: Quantity, reach: float, half: float) -> Valley:
+    """The valley along the target of one more point, which measures the quantity."""
+    fit = quantity.fit
+    problem, floor = smooth_problem(fit)
+    n_params = len(fit.model.params)
+    count = _LARGE_COUNT if problem.loss is Loss.POISSON else 0.0
+    settings = [quantity.value, quantity.value, half, _STIFFNESS * reach * (np.sqrt(count) or 1.0), count]
+    lower, upper = (np.append(b, [s * np.inf] * len(settings)) for b, s in zip(problem.bounds, (-1, 1), strict=True))
+    tied = replace(
+        _with_point(problem, count),
+        model=_tied_model(fit.model, quantity.formula),
+        start=np.append(problem.start, settings)[None],
+        lower=lower,
+        upper=upper,
+        fixed=problem.fixed.union(range(n_params, n_params + len(settings))),
+    )
+    tangent, length = np.zeros(tied.start.size), lengths_of(quantity.direction)
+    if length:
+        tangent[:n_params] = fit.linearisation.root @ (quantity.direction / length) / length
+    tangent[n_params] = 1.0
+    return Valley(tied, n_params, floor, reach, half, tangent, stray_test(fit, quantity.at))
+
+
+@lru_cache(maxsize=64)
+def _tied_model(model: Model, formula: Model) -> Model:
+    """The model, except that where a last variable is 1 it gives the quantity's miss from a target."""
+    assert model.expression is not None
+    assert formula.expression is not None
+    # A backtick is in no user's name.
+    names = ("`target", "`centre", "`half", "`stiffness", "`count")
+    target, centre, half, stiffness, count = map(symbol, names)
+    miss = (formula.expression - target) / apply("max", half, apply("abs", target - centre))
+    expression = apply("where", apply("gt", symbol("`made up"), 0.5), count + stiffness * miss, model.expression)
+    return Model(model.text, (*model.params, *names), (*model.variables, "`made up"), expression)
+
+
+def _with_point(problem: Problem, y: float) -> Problem:
+    """The data with one more point, whose x is exact and whose sigma is 1, and a variable that marks it."""
+    sigma, x_sigma, cov_root = problem.sigma, problem.x_sigma, problem.cov_root
+    grown = ((0, 0), (0, 1), (0, 1))
+    x = np.pad(problem.x, grown)
+    x[0, :, -1] = *problem.x[0, :, 0], 1.0
+    if cov_root is not None:
+        cov_root = np.pad(cov_root, (0, 1))
+        cov_root[-1, -1] = 1.0
+    return replace(
+        problem,
+        x=x,
+        y=np.append(problem.y, y)[None],
+        sigma=None if sigma is None else np.append(sigma, 1.0)[None],
+        x_sigma=None if x_sigma is None else np.pad(x_sigma, grown),
+        cov_root=cov_root,
+    )
