@@ -37,17 +37,18 @@ def band(
 
 def _edges(fit: Fitted, x: Floats, level: float, kind: str, sigma: Floats | None) -> Floats:
     curve = fit.linearisation.values(x)
-    margins = curve_margins(fit, x, curve, level)
+    margins = curve_margins(fit, x, curve, level) * [[-1], [1]]
     is_counts = fit.problem.loss is Loss.POISSON
+    if kind == "prediction" and is_counts and sigma is None:
+        # The band's middle serves as the mean, since a curve that touches zero may truly be well above it.
+        low, high = np.maximum(curve + margins, 0.0)
+        mean, error = (low + high) / 2, (high - low) / (2 * critical_value(level))
+        counts = count_quantiles(level, mean, mean * fit.noise_scale**2 + error**2)
+        return np.where(np.isfinite(high), counts, [low, high])
     if kind == "prediction":
         error, dof = reading_error(fit, x, curve, level, sigma, with_x_sigma=True)
-        margins = np.hypot(margins, error * critical_value(level, dof))
-        if is_counts and sigma is None:
-            variance = (margins[1] / critical_value(level)) ** 2
-            counts = np.array(count_quantiles(level, curve, variance))
-            return np.where(np.isfinite(variance), counts, [np.zeros_like(curve), variance])
-    edges: Floats = curve + margins * [[-1], [1]]
-    return np.maximum(edges, 0.0) if is_counts else edges
+        margins = np.hypot(margins, error * critical_value(level, dof)) * [[-1], [1]]
+    return np.maximum(curve + margins, 0.0) if is_counts else curve + margins
 
 
 def curve_margins(fit: Fitted, x: Floats, curve: Floats, level: float) -> Floats:
@@ -97,7 +98,8 @@ def reading_error(
         return sigma, np.full(sigma.size, np.inf)
     size = reading_sigma(fit, x, curve) if sigma is None else sigma
     if with_x_sigma and fit.data.x_sigma is not None:
-        shifts = [_like_the_data(fit, row, x, curve) for row in fit.data.x_sigma] * fit.linearisation.slopes(x)
+        x_sigma = np.array([_like_the_data(fit, row, x, curve) for row in fit.data.x_sigma])
+        shifts = np.where(x_sigma > 0, x_sigma * fit.linearisation.slopes(x), 0.0)
         size = np.hypot(size, lengths_of(shifts.T))
     error, dof = noise_of(fit).point_error(x, curve, level)
     return size * error, dof

@@ -16,6 +16,11 @@ SKEW = 0.1
 _EMPTY = 1e-4
 
 
+def touches_zero(fit: Fitted) -> bool:
+    """Whether a model of counts is next to zero at some point."""
+    return fit.problem.loss is Loss.POISSON and bool(fit.linearisation.fitted.min() < _EMPTY)
+
+
 def may_bend(fit: Fitted, directions: Floats, reaches: Floats) -> Bools:
     """Which estimates' profiles are worth solving for. `directions` are (m, rank), and none is zero.
 
@@ -27,7 +32,7 @@ def may_bend(fit: Fitted, directions: Floats, reaches: Floats) -> Bools:
     if (
         np.isnan(fit.solutions.errors).any()
         or (fit.n_points <= SAMPLE and (is_counts or problem.x_sigma is not None))
-        or (is_counts and linear.fitted.min() < _EMPTY)
+        or touches_zero(fit)
     ):
         return np.ones(len(directions), dtype=bool)
     points = sample_points(fit.n_points)

@@ -7,9 +7,6 @@ import numpy as np
 from snugfit.arrays import Floats
 from snugfit.errors import InputError
 
-# Past this mean a count is normal, to 1% of its standard deviation.
-_MANY_COUNTS = 1e4
-
 
 def check_level(level: float) -> None:
     """Raise `InputError` unless `level` is a probability strictly between 0 and 1."""
@@ -36,17 +33,19 @@ def count_quantiles(level: float, mean: Floats, variance: Floats) -> tuple[Float
 
     It is negative binomial, which is Poisson if the variance is no more than the mean.
     """
-    from scipy.special import nbdtrik
+    from scipy.special import betaincc
 
-    tail = (1 - level) / 2
+    tails = np.array([[1 - level], [1 + level]]) / 2
     mean = np.maximum(mean, np.finfo(float).eps)
-    excess = np.maximum(variance / mean - 1, 1e-6)
-    half = critical_value(level) * np.sqrt(variance)
-    ends = np.array([mean - half, mean + half])
-    few = mean < _MANY_COUNTS
-    ends[:, few] = nbdtrik(np.array([[tail], [1 - tail]]), (mean / excess)[few], 1 / (1 + excess[few]))
-    low, high = np.ceil(np.maximum(ends, 0.0).round(6))
-    return low, high
+    excess = np.maximum(variance / mean - 1, 1e-9)
+    # Chebyshev's inequality brackets each quantile, and halving finds it.
+    most = np.sqrt(np.maximum(variance, mean) / tails[0])
+    low, high = np.tile(np.floor(np.maximum(mean - most, 0)) - 1, (2, 1)), np.tile(np.ceil(mean + most), (2, 1))
+    for _ in range(int(np.log2(np.max(high - low, where=np.isfinite(high), initial=1.0))) + 1):
+        middle = np.ceil((low + high) / 2)
+        reached = betaincc(middle + 1, mean / excess, excess / (1 + excess)) >= tails
+        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+    return high[0], high[1]
 
 
 def t_tails(t: Floats | float, dof: float) -> Floats:

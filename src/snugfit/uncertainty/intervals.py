@@ -7,8 +7,8 @@ import numpy as np
 from snugfit.arrays import Bools, Floats
 from snugfit.engine.solutions import Status
 from snugfit.errors import InputError, suggestion
-from snugfit.uncertainty.curvature import SKEW, may_bend
-from snugfit.uncertainty.distributions import check_level
+from snugfit.uncertainty.curvature import SKEW, may_bend, touches_zero
+from snugfit.uncertainty.distributions import check_level, critical_value
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.profile import is_parabolic, least_reach, valley_of
 from snugfit.uncertainty.spread import errors_to_quote, noise_of, plain_reach, reaches_of
@@ -18,6 +18,8 @@ __all__ = ["at_minimum", "ends_of", "intervals", "noise_of", "quoted_errors"]
 METHODS = ("auto", "covariance", "profile", "bootstrap")
 # With more free parameters than this, the default profiles only those that have no finite error.
 _MOST_PROFILED = 50
+# A textbook error has collapsed if the profile gives one this many times as large.
+_COLLAPSED = 3.0
 
 
 class Ends(NamedTuple):
@@ -44,7 +46,15 @@ def intervals(fit: Fitted, level: float = 0.95, method: str = "auto") -> dict[st
 def quoted_errors(fit: Fitted) -> tuple[dict[str, float], str | None]:
     """The ± to print for each parameter, and the reason if these are not the textbook's."""
     errors = errors_to_quote(fit, fit.linearisation.root, np.array(list(fit.stderr.values())))
-    return dict(zip(fit.model.params, errors.tolist(), strict=True)), noise_of(fit).contradiction
+    reason = noise_of(fit).contradiction
+    if touches_zero(fit):
+        margins = np.abs(ends_of(fit, 0.95).values - fit.solutions.params.T).max(axis=1) / critical_value(0.95)
+        if (collapsed := (margins > _COLLAPSED * errors) & (margins < np.inf)).any():
+            errors = np.where(collapsed, margins, errors)
+            reason = " and ".join(
+                filter(None, [reason, "the curve touches zero, where a count seems to have no noise"])
+            )
+    return dict(zip(fit.model.params, errors.tolist(), strict=True)), reason
 
 
 def at_minimum(fit: Fitted) -> bool:

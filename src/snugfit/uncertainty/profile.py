@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import is_
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError
+from snugfit.model.shared import SharedModel
 from snugfit.search.canonical import canonical
 from snugfit.uncertainty.fitted import Fitted, remembered
 from snugfit.uncertainty.spread import plain_reach, sigmas_of
@@ -121,11 +123,13 @@ def stray_test(fit: Fitted, reading: Callable[[Floats], Floats]) -> Callable[[Fl
 
     def strayed(found: Floats) -> Bools:
         params = found[:, : best.size]
-        nearest = params if fit.model.expression is None else canonical(fit.problem, params, near=best)
-        if nearest is params:
+        # One fit at a time is the quicker way, up to a few.
+        parts = [] if isinstance(fit.model, SharedModel) else [params] if len(params) > 2 else list(params[:, None])
+        nearest = [canonical(fit.problem, part, near=best) for part in parts]
+        if all(map(is_, nearest, parts)):
             return np.zeros(len(params), dtype=bool)
         before = reading(params)
-        return np.abs(reading(nearest) - before) > 1e-9 * np.abs(before)
+        return np.abs(reading(np.concatenate(nearest)) - before) > 1e-9 * np.abs(before)
 
     return strayed
 

@@ -33,6 +33,8 @@ from snugfit.uncertainty.noise.uneven import SAMPLE, Unevenness, find_unevenness
 LEAST_DOF = 3
 # Residuals this small beside the fitted values are rounding, whose patterns mean nothing.
 ROUNDING = 1e-13
+# Residuals this small beside trusted sigmas are not the noise that those describe.
+QUIET = 1e-3
 # An interval allows for correlation on this weak evidence, since missing it costs more than a false alarm.
 SUSPECT = 0.2
 # A report says that the textbook is contradicted on this evidence, if some error grows by this factor.
@@ -166,6 +168,8 @@ def assess_noise(
     scatter = scale if sigma_kind == "relative" and dof > 0 else spread
     noise = Noise(scale, max(dof, 0), sigma_kind, scatter)
     if dof < LEAST_DOF or not len(basis) or not _is_noise(spread, fitted, sigma):
+        return noise
+    if sigma_kind != "relative" and spread < QUIET:
         return noise
     y, residuals = fitted + sigma * residuals, residuals / spread
     unevenness = find_unevenness(basis, residuals, x, fitted, dof)
