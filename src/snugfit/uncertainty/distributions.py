@@ -45,7 +45,7 @@ def count_quantiles(level: float, mean: Floats, variance: Floats) -> tuple[Float
         middle = np.ceil((low + high) / 2)
         reached = betaincc(middle + 1, mean / excess, excess / (1 + excess)) >= tails
         low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-    return high[0], high[1]
+    return np.abs(high[0]), np.abs(high[1])
 
 
 def t_tails(t: Floats | float, dof: float) -> Floats:

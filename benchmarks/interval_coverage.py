@@ -1,6 +1,6 @@
 """How often the default 95% interval holds the truth, through the public call, as a Markdown table.
 
-    python benchmarks/coverage.py [--sets 10000] [--processes 2] [PATTERN ...]
+    python benchmarks/interval_coverage.py [--sets 10000] [--processes 2] [PATTERN ...]
 
 "Lowest" and "highest" are over a cell's parameters or places. "Textbook" is the lowest for method="covariance",
 and "width" the largest median ratio to its width. A data set that gives no interval counts as a miss.
