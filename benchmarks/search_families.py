@@ -1,0 +1,145 @@
+"""Families of plain formulas with random truths, units and sampling, for the search to be tried on."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from snugfit.model.formula import formula_model
+
+
+class Frame:
+    """Random values on one data set's scales: x runs from `x0` over a span `L`, and y is of size `Y`."""
+
+    def __init__(self, rng: np.random.Generator, n_points: int, offset: float) -> None:
+        self.rng, self.n_points = rng, n_points
+        self.L, self.Y = 10 ** rng.uniform(-12, 12, 2)
+        self.x0 = self.L * (self.log(0.1, offset) if offset and rng.random() < 0.5 else 0.0)
+
+    def u(self, low: float, high: float) -> float:
+        return self.rng.uniform(low, high)
+
+    def log(self, low: float, high: float) -> float:
+        return low * (high / low) ** self.rng.random()
+
+    def sign(self) -> float:
+        return self.rng.choice([-1.0, 1.0])
+
+    def at(self, low: float = 0.1, high: float = 0.9) -> float:
+        return self.x0 + self.L * self.u(low, high)
+
+    def width(self, low: float, high: float) -> float:
+        """A share of the span, but no less than the mean spacing."""
+        return self.L * max(self.log(low, high), 1 / self.n_points)
+
+    def height(self) -> float:
+        return self.Y * self.log(0.25, 1)
+
+    def level(self) -> float:
+        return self.Y * self.sign() * self.log(0.03, 30)
+
+    def omega(self, low: float = 1, high: float = 100) -> float:
+        """So many periods in the span, with three points or more in each."""
+        return 2 * np.pi * self.log(low, max(min(high, self.n_points / 3), low)) / self.L
+
+    def phase(self) -> float:
+        return self.u(-np.pi, np.pi)
+
+    def peaks(self, n: int) -> list[float]:
+        """Heights, centres and widths; the centres are independent, so peaks overlap."""
+        return [value for _ in range(n) for value in (self.height(), self.at(), self.width(0.015, 0.08))]
+
+    def decays(self, n: int) -> list[float]:
+        """Amplitudes and lifetimes, each several times shorter than the last."""
+        times = self.L * self.log(0.15, 0.6) / np.cumprod([1, *(self.log(2.5, 7) for _ in range(n - 1))])
+        return [value for time in times for value in (self.height() * (self.sign() if n == 2 else 1), time)]
+
+    def waves(self, n: int) -> list[float]:
+        return [value for _ in range(n) for value in (self.height(), self.omega(), self.phase())]
+
+
+class Family(NamedTuple):
+    """`truth` lists the parameters in order of appearance.
+
+    x starts up to `offset` spans from zero, or else covers so many `decades`. A second variable, z, is on 1 to 2.
+    """
+
+    formula: str
+    truth: Callable[[Frame], list[float]]
+    offset: float = 0
+    decades: float = 0
+    least_points: int = 8
+
+
+def _sum(term: str, n: int) -> str:
+    return " + ".join(term.replace("#", str(k)) for k in range(1, n + 1))
+
+
+def _with(**values: float) -> Callable[[Callable[..., list[float]]], list[float]]:
+    """Name some draws, for truths in which one parameter depends on another."""
+    return lambda truth: truth(**values)
+
+
+GAUSS, LORENTZ = "a#*exp(-(x-m#)**2/(2*s#**2))", "a#/(1 + ((x-m#)/w#)**2)"
+DECAY, WAVE = "a#*exp(-x/t#)", "a#*sin(w#*x + p#)"
+FAR = 1e4
+
+# fmt: off
+TUNED = {
+    "one peak": Family(_sum(GAUSS, 1) + " + c", lambda d: [d.sign() * d.height(), d.at(), d.width(0.002, 0.3), d.level()], FAR),
+    "two peaks": Family(_sum(GAUSS, 2) + " + c", lambda d: [*d.peaks(2), d.level()], FAR, least_points=40),
+    "three peaks on a line": Family(_sum(GAUSS, 3) + " + b*x + c", lambda d: [*d.peaks(3), d.u(-1, 1) * d.Y / d.L, d.level()], 100, least_points=60),
+    "five peaks": Family(_sum(GAUSS, 5) + " + c", lambda d: [*d.peaks(5), d.level()], FAR, least_points=100),
+    "four Lorentzians": Family(_sum(LORENTZ, 4) + " + c", lambda d: [*d.peaks(4), d.level()], FAR, least_points=80),
+    "Lorentzian by area": Family("A*g/((x-m)**2 + g**2)/pi + c", lambda d: [d.Y * d.L * 0.1, d.width(0.005, 0.2), d.at(), d.level()], FAR),
+    "decay": Family(_sum(DECAY, 1) + " + c", lambda d: [d.sign() * d.height(), d.width(0.03, 2), d.level()]),
+    "two decays": Family(_sum(DECAY, 2) + " + c", lambda d: [*d.decays(2), d.level()], least_points=20),
+    "three decays": Family(_sum(DECAY, 3), lambda d: d.decays(3), least_points=40),
+    "growth": Family("a*exp(b*x)", lambda d: _with(b=d.sign() * d.log(0.3, 5) / d.L)(lambda b: [d.Y * np.exp(-b * d.x0), b]), 40),
+    "growth, all in the exponent": Family("exp(a + b*x) + c", lambda d: _with(b=d.sign() * d.log(1, 8) / d.L)(lambda b: [np.log(d.Y) - b * d.at(), b, d.level()]), FAR),
+    "stretched decay": Family("a*exp(-(x/t)**b) + c", lambda d: [d.height(), d.width(0.1, 0.6), d.log(0.4, 3), d.level()]),
+    "sine": Family(_sum(WAVE, 1) + " + c", lambda d: [*d.waves(1), d.level()], FAR),
+    "sine by period": Family("a*cos(2*pi*(x - x0)/T) + b*x + c", lambda d: [d.height(), d.at(), 2 * np.pi / d.omega(), d.u(-3, 3) * d.Y / d.L, d.level()], FAR, least_points=12),
+    "two sines": Family(_sum(WAVE, 2) + " + c", lambda d: [*d.waves(2), d.level()], 100, least_points=30),
+    "three sines": Family(_sum(WAVE, 3), lambda d: d.waves(3), 100, least_points=50),
+    "damped sine": Family("a*exp(-k*x)*cos(2*pi*f*x + p) + c", lambda d: [d.height(), d.log(0.5, 8) / d.L, d.omega(2) / (2 * np.pi), d.phase(), d.level()], least_points=20),
+    "logistic": Family("a/(1 + exp(b - k*x)) + c", lambda d: _with(k=d.sign() / d.width(0.01, 0.2))(lambda k: [d.height(), k * d.at(), k, d.level()]), FAR),
+    "two steps": Family("a*tanh((x-m)/w) + b*erf((x-n)/v) + c", lambda d: [d.height(), d.at(), d.width(0.01, 0.1), d.sign() * d.height(), d.at(), d.width(0.01, 0.1), d.level()], FAR, least_points=30),
+    "Gompertz": Family("a*exp(-b*exp(-k*x))", lambda d: [d.Y, d.log(2, 100), d.log(4, 20) / d.L]),
+    "dose-response": Family("lo + (hi - lo)/(1 + (x/e)**h)", lambda d: [d.level(), d.level(), d.L * d.log(1e-4, 0.1), d.sign() * d.log(0.5, 4)], decades=5),
+    "Hill": Family("v*x**n/(K**n + x**n)", lambda d: [d.Y, d.log(0.7, 5), d.L * d.log(0.05, 0.7)]),
+    "substrate inhibition": Family("V*x/(Km + x + x**2/Ki)", lambda d: [d.Y, d.L * d.log(0.003, 0.1), d.L * d.log(0.05, 1)], decades=3),
+    "rational 2/2": Family("(a + b*x + c*x**2)/(1 + d*x + e*x**2)", lambda d: _with(r=d.log(1, 8) / d.L)(lambda r: [d.u(-1, 1) * d.Y, d.u(-1, 1) * d.Y * r, d.u(-1, 1) * d.Y * r * r, d.u(-1.8, 3) * r, r * r]), least_points=12),
+    "reciprocal line": Family("1/(a + b*x)", lambda d: [(d.log(0.03, 3) - d.x0 / d.L) / d.Y, 1 / (d.L * d.Y)], 100),
+    "power law": Family("a*x**b + c", lambda d: _with(b=d.sign() * d.log(0.3, 4))(lambda b: [d.Y / d.L**b, b, d.level()]), decades=1.5),
+    "critical power": Family("a*(xc - x)**b", lambda d: _with(b=d.sign() * d.log(0.2, 2))(lambda b: [d.Y / d.L**b, d.x0 + d.L * (1 + d.log(0.005, 0.5)), b]), FAR),
+    "hinge": Family("c + a*x + b*max(x - x0, 0)", lambda d: [d.level(), d.u(-1, 1) * d.Y / d.L, d.sign() * 2 * d.height() / d.L, d.at()], FAR),
+    "jump": Family("where(x < x0, a, b)", lambda d: [d.at(), d.level(), d.level()], FAR),
+    "resonance": Family("A/sqrt((w0**2 - x**2)**2 + (g*x)**2)", lambda d: [d.Y * d.L**2, d.at(0.2, 0.8), d.width(0.01, 0.3)]),
+    "Planck": Family("a/(x**5*(exp(b/x) - 1))", lambda d: [d.Y * d.L**5, d.L * d.log(0.5, 3)], decades=1.3),
+    "two variables": Family("a*x**b*exp(-E/z) + c", lambda d: _with(b=d.log(0.3, 3))(lambda b: [d.Y / d.L**b, b, d.log(1, 8), d.level()]), least_points=12),
+}
+HELD_OUT: dict[str, Family] = {}
+# fmt: on
+FAMILIES = TUNED | HELD_OUT
+
+
+class Case(NamedTuple):
+    formula: str
+    data: dict[str, np.ndarray]
+    truth: dict[str, float]
+
+
+def simulate(name: str, seed: int, most_points: int = 100_000) -> Case:
+    """One data set: half have uneven x, one in ten is long, and the noise is 0.1% to 10% of the curve's spread."""
+    family, rng = FAMILIES[name], np.random.default_rng([crc32(name.encode()), seed])
+    low, high = (1000, most_points) if rng.random() < 0.1 else (family.least_points, 1000)
+    frame = Frame(rng, n_points := round(low * (high / low) ** rng.random()), family.offset)
+    shares = np.sort(rng.random(n_points)) if rng.random() < 0.5 else np.linspace(0, 1, n_points)
+    x = frame.L * 10 ** (family.decades * (shares - 1)) if family.decades else frame.x0 + frame.L * shares
+    data = {"x": x, "z": rng.uniform(1, 2, n_points)} if "z" in family.formula else {"x": x}
+    model, truth = formula_model(family.formula, tuple(data)), family.truth(frame)
+    clean = model.values(np.array([truth]), np.array([*data.values()]))[0]
+    data["y"] = clean + rng.normal(size=n_points) * clean.std() * frame.log(1e-3, 0.1)
+    return Case(f"y = {family.formula}", data, dict(zip(model.params, truth, strict=True)))
