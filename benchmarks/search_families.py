@@ -120,7 +120,29 @@ TUNED = {
     "Planck": Family("a/(x**5*(exp(b/x) - 1))", lambda d: [d.Y * d.L**5, d.L * d.log(0.5, 3)], decades=1.3),
     "two variables": Family("a*x**b*exp(-E/z) + c", lambda d: _with(b=d.log(0.3, 3))(lambda b: [d.Y / d.L**b, b, d.log(1, 8), d.level()]), least_points=12),
 }
-HELD_OUT: dict[str, Family] = {}
+# These were written after the search had been tuned on the others.
+HELD_OUT = {
+    "tailed peak": Family("A*l/2*exp(l/2*(2*m + l*s**2 - 2*x))*erfc((m + l*s**2 - x)/(sqrt(2)*s)) + c", lambda d: _with(s=d.width(0.02, 0.08))(lambda s: [d.Y * s, d.log(0.3, 2) / s, d.at(0.2, 0.6), s, d.level()]), 100, least_points=20),
+    "Voigt doublet": Family("a*voigt(x - m, s, g) + b*voigt(x - m - d, s, g) + c", lambda d: [d.height() * d.L / 10, d.at(0.2, 0.5), d.width(0.01, 0.04), d.width(0.01, 0.04), d.height() * d.L / 10, d.width(0.05, 0.4), d.level()], FAR, least_points=50),
+    "log-normal": Family("a/x*exp(-(log(x) - mu)**2/(2*s**2))", lambda d: _with(m=d.L * d.log(0.003, 0.3))(lambda m: [d.Y * m, np.log(m), d.log(0.3, 1.5)]), decades=3, least_points=12),
+    "Fano": Family("a*(q + (x - e)/g)**2/(1 + ((x - e)/g)**2) + c", lambda d: [d.height(), d.sign() * d.log(0.3, 5), d.at(), d.width(0.01, 0.1), d.level()], FAR, least_points=20),
+    "single slit": Family("a*(sin(k*(x - m))/(k*(x - m)))**2 + c", lambda d: [d.Y, 1 / d.width(0.01, 0.1), d.at(0.3, 0.7), d.level()], 100, least_points=30),
+    "beats": Family("a*cos(w1*x + p1)*cos(w2*x + p2) + c", lambda d: [d.Y, d.omega(8, 60) * 0.7, d.phase(), d.omega(0.7, 4), d.phase(), d.level()], least_points=50),
+    "chirp": Family("a*sin(p + w*x + r*x**2)", lambda d: _with(w=d.omega(2, 20) / 2)(lambda w: [d.Y, d.phase(), w, d.u(0.05, 0.5) * w / d.L]), least_points=40),
+    "harmonics": Family("c + a1*sin(w*x) + b1*cos(w*x) + a2*sin(2*w*x) + b2*cos(2*w*x) + a3*sin(3*w*x)", lambda d: [d.level(), d.u(-1, 1) * d.Y, d.omega(3) / 3, *(d.u(-1, 1) * d.Y for _ in range(4))], 100, least_points=30),
+    "wave packet": Family("a*exp(-((x - m)/s)**2)*cos(k*(x - m) + p)", lambda d: [d.Y, d.at(0.3, 0.7), d.width(0.08, 0.3), d.omega(5), d.phase()], FAR, least_points=40),
+    "absorption and elimination": Family("D*ka/(ka - ke)*(exp(-ke*x) - exp(-ka*x))", lambda d: [d.Y, d.log(8, 50) / d.L, d.log(1, 5) / d.L]),
+    "population": Family("K/(1 + (K - N0)/N0*exp(-r*x))", lambda d: [d.Y, d.Y * d.log(1e-3, 0.2), d.log(5, 20) / d.L]),
+    "tight binding": Family("f0 + f*((P + x + K) - sqrt((P + x + K)**2 - 4*P*x))/(2*P)", lambda d: [d.level(), d.Y, d.L * d.log(0.1, 0.5), d.L * d.log(0.005, 0.1)], least_points=10),
+    "five-parameter logistic": Family("d + (a - d)/(1 + 10**(h*(log10(x) - m)))**s", lambda d: [d.level(), d.level(), d.sign() * d.log(0.7, 3), np.log10(d.L) - d.u(1.5, 3.5), d.log(0.3, 3)], decades=5, least_points=12),
+    "Vogel-Fulcher": Family("exp(A + B/(x - T0))", lambda d: _with(gap=d.L * d.log(0.2, 2))(lambda gap: [np.log(d.Y), gap * d.log(1, 10), d.x0 - gap]), 10),
+    "Morse": Family("D*(1 - exp(-a*(x - r)))**2 + E", lambda d: [d.Y, d.log(2, 8) / d.L, d.at(0.08, 0.25), d.level()], 3),
+    "delayed rise": Family("where(x < t0, c, c + a*(1 - exp(-(x - t0)/tau)))", lambda d: [d.at(0.1, 0.6), d.level(), d.sign() * d.Y, d.width(0.03, 0.4)], FAR, least_points=15),
+    "three segments": Family("c + a*x + b*abs(x - u) + e*abs(x - v)", lambda d: [d.level(), d.u(-1, 1) * d.Y / d.L, d.sign() * d.height() / d.L, d.at(0.15, 0.45), d.sign() * d.height() / d.L, d.at(0.55, 0.85)], 100, least_points=20),
+    "broken power law": Family("A*(x/xb)**(-p)*(1 + (x/xb)**2)**((p - q)/2)", lambda d: [d.Y, d.L * d.log(0.03, 0.3), d.u(-2, 0.3), d.u(0.8, 3)], decades=2, least_points=12),
+    "diffusion correlation": Family("G/((1 + x/t)*sqrt(1 + x/(25*t)))*(1 + T*exp(-x/u)) + c", lambda d: [d.Y, d.L * d.log(1e-3, 0.03), d.log(0.1, 0.6), d.L * d.log(1e-5, 1e-4), d.level()], decades=6, least_points=30),
+    "spot": Family("a*exp(-(x - m)**2/(2*s**2) - (z - n)**2/(2*t**2)) + c", lambda d: [d.Y, d.at(0.2, 0.8), d.width(0.05, 0.2), d.u(1.2, 1.8), d.log(0.05, 0.2), d.level()], 100, least_points=100),
+}
 # fmt: on
 FAMILIES = TUNED | HELD_OUT
 
@@ -141,5 +163,5 @@ def simulate(name: str, seed: int, most_points: int = 100_000) -> Case:
     data = {"x": x, "z": rng.uniform(1, 2, n_points)} if "z" in family.formula else {"x": x}
     model, truth = formula_model(family.formula, tuple(data)), family.truth(frame)
     clean = model.values(np.array([truth]), np.array([*data.values()]))[0]
-    data["y"] = clean + rng.normal(size=n_points) * clean.std() * frame.log(1e-3, 0.1)
+    data["y"] = clean + rng.normal(size=n_points) * max(clean.std(), 1e-9 * np.abs(clean).max()) * frame.log(1e-3, 0.1)
     return Case(f"y = {family.formula}", data, dict(zip(model.params, truth, strict=True)))

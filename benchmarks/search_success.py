@@ -37,7 +37,10 @@ def excess(case: Case) -> float:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", sf.FitWarning)
         started = sf.fit(case.formula, data=case.data, start=case.truth, search=False)
-        return sf.fit(case.formula, data=case.data).ssr / started.ssr - 1
+        try:
+            return sf.fit(case.formula, data=case.data).ssr / started.ssr - 1
+        except sf.InputError:
+            return np.inf
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ and takes the best of those to their minima.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -22,7 +23,9 @@ _ROUNDING = 1e-26  # Of the sum of y**2: a cost that is as good as zero.
 _FEW_STEPS, _MANY_STEPS = 7, 60
 _ENOUGH_POINTS = 6  # For each parameter, before residuals that look like noise are believed.
 _PROGRESS = 0.02  # A gain of this share of the cost, or of the noise's variance, renews the search's patience.
-_MOST_WORK = 2e10  # Evaluations times points times parameters: about half a minute.
+_PLAINLY_NOISE = 1.3  # Residuals with less order than this, as nine in ten of pure noise have, end a search at once.
+_MOST_WORK = 1e10  # Evaluations times points times parameters: about half a minute.
+_CALL_WORK = 20  # How much more of that a call to Python costs, as if it had a thousand points more.
 
 
 class Explorer:
@@ -38,6 +41,7 @@ class Explorer:
         self.params, self.costs = np.empty((0, len(known))), np.empty(0)
         self.left = marks  # The landmarks of the best fit's residuals.
         self.n_points, self.work = len(marks.y), 0.0
+        self.effort = len(known) * (self.n_points if self.layout.root else _CALL_WORK * (self.n_points + 1000))
         self.floor = _ROUNDING * float(np.square(marks.y * marks.weights).sum())
         self.spread = np.zeros(len(known))
 
@@ -51,7 +55,7 @@ class Explorer:
             for done, part in enumerate(self._parts()):
                 idle = 0 if self._round(part, done) else idle + 1
                 advance(1)
-                if idle >= self._patience():
+                if idle >= self._patience() and not self._swap():
                     break
                 if done == most_rounds or self.work > _MOST_WORK:
                     return False
@@ -85,7 +89,27 @@ class Explorer:
             starts = candidates(self.problem, kept, self.left, self.rng, n)
         else:
             starts = self._shaken(self.open, n)
-        return self.descend(starts, 6 + 2 * min(len(self.open), 5) if done else 4 + len(self.open))
+        n_kept = 6 + 2 * min(len(self.open), 5) if done else 4 + len(self.open)
+        return self.descend(starts, n_kept, self._one_signed())
+
+    def _one_signed(self) -> Problem | None:
+        """Half the time, the Problem with amplitudes of one sign: large pieces that cancel make most false minima."""
+        amplitudes = list(self.layout.amplitudes)
+        if len(amplitudes) < 2 or self.layout.is_periodic or not self.costs.size or self.rng.random() < 0.5:
+            return None
+        lower, upper = (bound.copy() for bound in self.problem.bounds)
+        side = lower if self.params[0, amplitudes].sum() > 0 else upper
+        side[amplitudes] = np.clip(0.0, lower, upper)[amplitudes]
+        return replace(self.problem, lower=lower, upper=upper)
+
+    def _swap(self) -> bool:
+        """Let pieces of unlike shape change places, as a Gaussian on a Lorentzian's peak should; True if it helps."""
+        if not (self.layout.swaps and self.costs.size):
+            return False
+        starts = np.repeat(self.params[:1], len(self.layout.swaps), axis=0)
+        for start, (first, second) in zip(starts, self.layout.swaps, strict=True):
+            start[first + second] = start[second + first]
+        return self.descend(starts, 12)
 
     def _shaken(self, which: frozenset[int], n: int) -> Floats:
         """The best fit with these parameters moved by steps of every size."""
@@ -106,18 +130,21 @@ class Explorer:
             if idle == 2 * len(switches):
                 break
 
-    def descend(self, starts: Floats, n_kept: int) -> bool:
-        """Add the minima that the most promising starts lead to; True if that was progress."""
-        self.work += (len(starts) + _FEW_STEPS * n_kept + 3 * _MANY_STEPS) * self.n_points * len(self.known)
-        params, costs = screen(self.problem, starts)
+    def descend(self, starts: Floats, n_kept: int, narrowed: Problem | None = None) -> bool:
+        """Add the minima that the best starts lead to, by way of a `narrowed` Problem; True if that was progress."""
+        self.work += (len(starts) + _FEW_STEPS * n_kept + 3 * _MANY_STEPS) * self.effort
+        params, costs = screen(narrowed or self.problem, starts)
         order = costs.argsort()[: np.count_nonzero(costs < np.inf)]
         if not order.size:
             return False
         # The best by screening tend to share a basin, so half are taken from further down the ranking.
         half = (n_kept + 1) // 2
         chosen = np.concatenate([order[:half], order[half :: max(len(order) // (2 * half), 1)][: n_kept - half]])
-        params, costs = refine(self.problem, params[chosen], _FEW_STEPS)
-        return self.add(*refine(self.problem, params[costs.argsort()[:3]], _MANY_STEPS))
+        params, costs = refine(narrowed or self.problem, params[chosen], _FEW_STEPS)
+        params = params[costs.argsort()[:3]]
+        if narrowed:
+            params, _ = refine(narrowed, params, _MANY_STEPS // 2)
+        return self.add(*refine(self.problem, params, _MANY_STEPS))
 
     def add(self, params: Floats, costs: Floats) -> bool:
         """Take in some minima; True if the best is clearly better than before."""
@@ -141,7 +168,7 @@ class Explorer:
         is_clear = self.costs[0] < 0.3 * (self.marks.signal @ self.marks.signal)
         if self.n_points >= _ENOUGH_POINTS * len(self.known) and is_clear and self.left.is_noise:
             if n_open <= 2 and not n_parts and n_agreeing >= 3:
-                return 0
+                return 0 if self.left.order < _PLAINLY_NOISE else 2
             return (2 + n_parts + n_open // 2) * (1 if n_agreeing >= 3 else 2)
         return (3 + 2 * n_parts + 2 * n_open) * (1 if n_agreeing >= 6 else 2)
 

@@ -47,7 +47,7 @@ def hunt(problem: Problem, known: Floats, seed: int) -> Hunt:
 
 def _hunt_through(problem: Problem, simple: Problem, known: Floats, rng: np.random.Generator) -> Hunt:
     layout, marks = layout_of(simple.model, simple.fixed), landmarks_of(simple)
-    is_long = len(marks.y) > MOST_POINTS and bool(layout.nonlinear)
+    is_long = len(marks.y) > MOST_POINTS and bool(layout.root and layout.nonlinear)
     short = reduced(simple, marks, layout.is_periodic, rng) if is_long else simple
     explorer = Explorer(short, known, landmarks_of(short, marks) if is_long else marks, rng)
     is_complete = explorer.run()

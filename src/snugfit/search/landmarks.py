@@ -16,7 +16,7 @@ _TALLEST_NOISE = 5.0
 
 
 class Landmarks:
-    """One curve, with x (n_variables, n_points) in order of its first variable, and weights of 1/sigma.
+    """One curve, with x (n_variables, n_points), at best in order of its first variable, and weights of 1/sigma.
 
     `signal` is the weighted part of y that is still to be explained. Frequencies are also taken from `source`,
     the curve that this one was reduced from or whose residuals it holds.
@@ -94,15 +94,18 @@ class Landmarks:
         return self._peaks[variable]
 
     @cached_property
-    def is_noise(self) -> bool:
-        """Whether the signal has no more order along any variable, and no taller spike, than noise would."""
+    def order(self) -> float:
+        """How alike neighbours are along any variable, in standard deviations of noise; infinite with a spike."""
         signal, n_points = self._unit_signal, len(self.y)
         squares = signal @ signal
-        in_order = [signal, *(signal[row.argsort(kind="stable")] for row in self.x[1:])]
-        return bool(
-            n_points <= _TALLEST_NOISE**2 * squares
-            and all(row[1:] @ row[:-1] <= _WHITE_WITHIN * squares / np.sqrt(n_points) for row in in_order)
-        )
+        if n_points > _TALLEST_NOISE**2 * squares:
+            return np.inf if squares else 0.0
+        rows = signal[self.x.argsort(kind="stable")]
+        return float(np.vecdot(rows[:, 1:], rows[:, :-1]).max() * np.sqrt(n_points) / squares)
+
+    @property
+    def is_noise(self) -> bool:
+        return self.order <= _WHITE_WITHIN
 
 
 def _periodogram(x: Floats, grid: Floats, signal: Floats) -> tuple[Floats, Floats]:

@@ -18,13 +18,19 @@ _OUTLIER = 4.0  # Standard deviations at which a point's weight has halved.
 
 
 def plain(problem: Problem) -> Problem:
-    """One curve by weighted least squares, in order of x and without its missing points."""
+    """One curve by weighted least squares, in order of x and without its missing points.
+
+    A Python function may depend on all of x at once, so its points stay as they are, a missing one with no weight.
+    """
     x, y, sigma = problem.x, problem.y, problem.sigma
     if problem.cov_root is not None:
         sigma = np.hypot.reduce(problem.cov_root, axis=1)[None]
     elif problem.loss is Loss.POISSON:
         sigma = np.sqrt(y + 1)
-    if not (x[0, 0, 1:] >= x[0, 0, :-1]).all() or np.isnan(y).any():
+    if problem.model.expression is None:
+        if (missing := np.isnan(y)).any():
+            y, sigma = np.where(missing, np.nanmedian(y), y), np.where(missing, np.inf, 1.0 if sigma is None else sigma)
+    elif not (x[0, 0, 1:] >= x[0, 0, :-1]).all() or np.isnan(y).any():
         order = x[0, 0].argsort(kind="stable")
         order = order[~np.isnan(y[0, order])]
         x, y, sigma = x.take(order, -1), y.take(order, -1), None if sigma is None else sigma.take(order, -1)
@@ -33,16 +39,16 @@ def plain(problem: Problem) -> Problem:
 
 def discounted(problem: Problem, values: Floats | None = None) -> Problem:
     """A plain Problem in which points far from these values, or from their neighbours' median, hardly count."""
-    y = problem.y[0]
+    y, order = problem.y[0], problem.x[0, 0].argsort(kind="stable")
     sigma = np.ones(len(y)) if problem.sigma is None else problem.sigma[0]
     if values is None:
         half = min(3, len(y) // 5) if problem.x.shape[1] == 1 else 0
-        windows = sliding_window_view(np.pad(y, half, mode="reflect"), 2 * half + 1)
-        values = np.median(windows if half else y[None], axis=1)
+        windows = sliding_window_view(np.pad(y[order], half, mode="reflect"), 2 * half + 1)
+        values = np.empty(len(y))
+        values[order] = np.median(windows if half else y[None], axis=1)
     misses = np.abs(y - values) / sigma
     # Along a slope most points are their own median, which says nothing of the noise.
     noise = _MAD_TO_SIGMA * np.median(misses[misses > 0]) if misses.any() else 1.0
-    noise = min(noise, float(np.median(np.abs(np.diff(y)) / sigma[1:]) or noise)) if len(y) > 1 else noise
     return replace(problem, sigma=(sigma * (1 + np.minimum(misses / (_OUTLIER * noise), 1e50) ** 2))[None])
 
 

@@ -31,14 +31,15 @@ def rival(problem: Problem, best: Solutions, others: list[Solutions]) -> tuple[F
         rise = other.cost[0] - best.cost[0]
         is_apart = (np.abs(other.params - best.params) > _APART * np.sqrt(variance) * best.errors).any()
         is_twin = rise <= SAME_COST * best.cost[0]
+        if is_twin and is_respelling(problem, best.params[0], other.params[0]):
+            continue
         if other.converged[0] and rise < AS_GOOD * variance and is_apart:
-            if not (is_twin and is_respelling(problem, best.params[0], other.params[0])):
-                message = (
-                    f"A different solution fits about as well (cost {other.cost[0]:.6g} against {best.cost[0]:.6g}): "
-                    f"{described(problem, other.params[0])}. The errors do not cover it. Choose between the two "
-                    "with a start or bounds, or take data where their curves differ."
-                )
-                return (Finding("rival_solution", message),)
+            message = (
+                f"A different solution fits about as well (cost {other.cost[0]:.6g} against {best.cost[0]:.6g}): "
+                f"{described(problem, other.params[0])}. The errors do not cover it. Choose between the two "
+                "with a start or bounds, or take data where their curves differ."
+            )
+            return (Finding("rival_solution", message),)
     return ()
 
 

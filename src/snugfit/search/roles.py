@@ -65,11 +65,12 @@ class Roles(Sketch):
     def _term(self, term: Term, size: Any) -> None:
         coefficient, shape, _ = term
         if shape is ONE:
-            return self.solve(coefficient, size)
-        if self.is_open(coefficient) and size is not None and not self.open & coefficient.names - shape.names:
-            # Parameters that set both the size and the shape, as in K/(1 + (K/n - 1)*exp(-r*x)), take turns.
-            if self.rng.random() < 0.5:
-                self.solve(coefficient, size * self.about(0.7))
+            self.solve(coefficient, size)
+            return
+        # Parameters that set both the size and the shape, as in K/(1 + (K/n - 1)*exp(-r*x)), take turns at each.
+        is_shared = self.is_open(coefficient) and self.open & coefficient.names <= shape.names
+        if is_shared and size is not None and self.rng.random() < 0.5:
+            self.solve(coefficient, size * self.about(0.7))
         if self.is_open(coefficient):
             self._shape(shape, None)
             self.solve(coefficient, None if size is None else size / _size(self.value(shape)))
@@ -137,7 +138,8 @@ class Roles(Sketch):
             level = np.log(np.abs(size)) if op == "exp" and size is not None else 0.0
             self._argument(first, level, 0.8 * self.about(0.9, 0.5))
         for arg in node.args:
-            self._expression(arg, self.about(1.0)) if self.is_open(arg) else None
+            if self.is_open(arg):
+                self._expression(arg, self.about(1.0))
 
     def _product(self, node: Node, size: Any) -> None:
         """One factor takes its own size, and the other makes up the rest."""
@@ -161,9 +163,11 @@ class Roles(Sketch):
             change = 0.8 * self.about(0.9, 0.5)
             if not self.is_open(exponent) and not base.names & self.variables:
                 values = self.value(exponent)
-                return self.solve(base, np.exp(change / (values[1] - values[0])))
+                self.solve(base, np.exp(change / (values[1] - values[0])))
+                return
             self._expression(base, self.about(1.0), positive=True)
-            return self._argument(exponent, 0.0, change / np.log(_size(self.value(base))))
+            self._argument(exponent, 0.0, change / np.log(_size(self.value(base))))
+            return
         self.solve(exponent, 1.2 * self.about(0.8, 0.35))
         inner = self.about(0.5) if size is None else np.abs(size) ** (1 / self.value(exponent))
         if (
@@ -191,7 +195,8 @@ class Roles(Sketch):
         """
         parts = terms(node, self.variables)
         if parts[0].shape is ONE:
-            return self.solve(node, np.abs(change if change.ndim == 1 else change[0]))
+            self.solve(node, np.abs(change if change.ndim == 1 else change[0]))
+            return
         constant = parts[-1].coefficient if parts[-1].shape is ONE else None
         varying, seen = parts[:-1] if constant else parts, set[int]()
         is_pinned = constant is not None and not self.is_open(constant) and (crosses or self.rng.random() < 0.3)

@@ -1,6 +1,8 @@
 """How an expression is built from terms and factors, which is what gives each parameter its role."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 from snugfit.expr.graph import ONE, Node, in_order, number
@@ -24,6 +26,7 @@ class Layout(NamedTuple):
     """A model's free parameters, by index, as the search sees them.
 
     Each of `parts` shapes one piece of the curve, such as one peak of several. `switches` place corners or jumps.
+    `amplitudes` are the linear parameters that scale such pieces, and `swaps` pair up those of unlike pieces.
     """
 
     root: Node | None
@@ -31,6 +34,8 @@ class Layout(NamedTuple):
     nonlinear: frozenset[int]
     parts: tuple[frozenset[int], ...]
     switches: frozenset[int]
+    amplitudes: frozenset[int]
+    swaps: tuple[tuple[list[int], list[int]], ...]
     is_periodic: bool
 
 
@@ -40,7 +45,8 @@ def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
     linear = frozenset(model.linear(fixed))
     nonlinear = frozenset(range(len(model.params))) - fixed - linear
     if model.expression is None:
-        return Layout(None, linear, nonlinear, tuple(frozenset([j]) for j in sorted(nonlinear)), frozenset(), True)
+        each = tuple(frozenset([j]) for j in sorted(nonlinear) if len(nonlinear) > 1)
+        return Layout(None, linear, nonlinear, each, frozenset(), frozenset(), (), True)
     [root], variables = simplify([model.expression]), frozenset(model.variables)
 
     def indices(names: frozenset[str]) -> frozenset[int]:
@@ -48,14 +54,24 @@ def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
 
     nodes = [node for node in in_order([root]) if node.names & variables and indices(node.names)]
     parts = dict.fromkeys(map(indices, _pieces(root, variables)))
+    pieces = [term for term in terms(root, variables) if indices(term.shape.names)]
     return Layout(
         root,
         linear,
         nonlinear,
         tuple(part for part in parts if part and part != nonlinear),
         frozenset(j for node in nodes if node.op in SWITCHES for j in indices(node.names)),
+        frozenset(j for term in pieces for j in linear if model.params[j] in term.coefficient.names),
+        tuple(_swaps([(term.shape, sorted(indices(term.shape.names))) for term in pieces])),
         any(node.op in PERIODIC for node in nodes),
     )
+
+
+def _swaps(pieces: list[tuple[Node, list[int]]]) -> Iterator[tuple[list[int], list[int]]]:
+    spelled = [([node.op for node in in_order([shape])], indices) for shape, indices in pieces]
+    for (first_ops, first), (second_ops, second) in combinations(spelled, 2):
+        if first_ops != second_ops and set(first).isdisjoint(second):
+            yield first[: len(second)], second[: len(first)]
 
 
 def _pieces(root: Node, variables: frozenset[str]) -> list[frozenset[str]]:

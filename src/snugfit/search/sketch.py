@@ -135,12 +135,14 @@ class Sketch:
         elif node.op == "mul":
             factor, rest = 1 / self.value(first), second
         else:
-            return self.solve(second, self.value(first) / want)
+            self.solve(second, self.value(first) / want)
+            return
         self.solve(rest, want * factor, None if slack is None else slack * factor)
 
     def _solve_power(self, node: Node, want: Any) -> None:
         base, exponent = node.args
         if not self.is_open(base):
-            return self.solve(exponent, np.log(np.abs(want)) / np.log(self.value(base)))
+            self.solve(exponent, np.log(np.abs(want)) / np.log(self.value(base)))
+            return
         root = np.abs(want) ** (1 / self.value(exponent))
         self.solve(base, np.copysign(root, want) if exponent.value % 2 == 1 else root)

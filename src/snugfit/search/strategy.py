@@ -12,6 +12,7 @@ from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve
 from snugfit.errors import Finding
 from snugfit.kernels import state
+from snugfit.search.canonical import canonical
 from snugfit.search.domain import not_finite
 from snugfit.search.hunt import Hunt, comparable_costs, hunt
 from snugfit.search.reduce import plain
@@ -158,7 +159,7 @@ def _concluded(problem: Problem, found: Hunt, given: Floats, *notes: Finding) ->
 
 def _as_written(problem: Problem, solutions: Solutions, near: Floats) -> Solutions:
     """The equivalent fit that a person would write, or that is nearest these values."""
-    params = solutions.params
+    params = canonical(problem, solutions.params, near)
     if params is solutions.params or np.array_equal(params, solutions.params):
         return solutions
     again = solve(replace(problem, start=params))
