@@ -93,3 +93,15 @@ def test_a_shared_factor_that_each_group_can_absorb_is_undetermined():
 def test_bad_sharing_names_the_culprit(options, words):
     with pytest.raises(sf.InputError, match=words):
         sf.fit(DECAY, "x", "y", data=runs(), **options)
+
+
+def test_predict_takes_a_group_with_x():
+    data = runs()
+    fit = sf.fit(DECAY, "x", "y", data=data, by="run", shared="tau", start=START)
+    x, p = np.array([0.5, 4]), fit.params
+    np.testing.assert_allclose(fit.predict((x, "q")), p["a[q]"] * np.exp(-x / p["tau"]) + p["c[q]"])
+    np.testing.assert_allclose(fit.predict(data), data["y"] - fit.residuals)
+    with pytest.raises(sf.InputError, match=r"\(x, 'p'\)"):
+        fit.predict(x)
+    with pytest.raises(sf.InputError, match="no group 'z'"):
+        fit.predict((x, "z"))

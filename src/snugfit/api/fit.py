@@ -93,7 +93,7 @@ def model_and_points(
         from snugfit.api.functions import function_and_points
 
         return function_and_points(model, x, y, table, start, bounds=bounds, fixed=fixed, **columns)
-    resolved = resolve_model(model, table, x)
+    resolved = resolve_model(model, table, x, () if table is None else (y, *columns.values()))
     return resolved, gather_for(resolved, x, y, table, **columns)
 
 

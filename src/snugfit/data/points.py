@@ -1,6 +1,7 @@
 """New values of x, put on the axes of a fitted Dataset."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ def as_x(dataset: Dataset, x: Any) -> tuple[Floats, tuple[int, ...]]:
     It may be numbers of any shape, dates or durations; for several variables, a mapping, frame or tuple.
     """
     variables, labels = dataset.variables, dataset.x_labels
+    if dataset.groups is not None and len(variables) > 1:
+        return _with_groups(dataset, x)
     parts: list[Any]
     if isinstance(x, Mapping):
         parts = [
@@ -50,6 +53,35 @@ def as_x(dataset: Dataset, x: Any) -> tuple[Floats, tuple[int, ...]]:
         shapes = listing([array.shape for array in arrays])
         raise InputError(f"The shapes of {listing(variables)} do not match: {shapes}.") from None
     return stacked.reshape(len(arrays), -1), stacked.shape[1:]
+
+
+def _with_groups(dataset: Dataset, x: Any) -> tuple[Floats, tuple[int, ...]]:
+    """For a fit over groups, x is a pair (x, group), or a mapping or frame that holds the `by` columns too."""
+    assert dataset.groups is not None
+    labels, by = dataset.groups.labels, dataset.groups.by
+    if isinstance(x, tuple) and len(x) == len(dataset.variables):
+        x, chosen = x[0] if len(x) == 2 else x[:-1], x[-1]
+    elif is_frame(x) or (isinstance(x, Mapping) and all(name in x for name in by)):
+        keys = np.broadcast_arrays(*(np.asarray(x[name]) for name in by))
+        chosen = keys[0] if len(by) == 1 else np.frompyfunc(lambda *key: ", ".join(map(str, key)), len(by), 1)(*keys)
+    else:
+        raise InputError(f"Each group has its own curve, so give a group with x, as in (x, {labels[0]!r}).")
+    code_of = {label: code for code, label in enumerate(labels)}
+    names = np.asarray(chosen).astype(str)
+    for name in np.unique(names).tolist():
+        if name not in code_of:
+            raise InputError(f"There is no group {name!r}; the groups are {listing(labels)}.")
+    points, shape = as_x(
+        replace(dataset, variables=dataset.variables[:-1], x_labels=dataset.x_labels[:-1], groups=None), x
+    )
+    codes = np.reshape([code_of[name] for name in names.reshape(-1).tolist()], names.shape)
+    try:
+        stacked = np.stack(np.broadcast_arrays(*points.reshape(-1, *shape), codes))
+    except ValueError:
+        raise InputError(
+            f"x has shape {shape} but the groups {codes.shape}; give one group, or one for each x."
+        ) from None
+    return stacked.reshape(len(stacked), -1), stacked.shape[1:]
 
 
 def on_axis(given: Any, axis: Label, name: str, spelling: Spelling | None = None) -> Floats:

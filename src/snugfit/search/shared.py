@@ -11,9 +11,12 @@ from snugfit.engine.shared import alike_groups
 from snugfit.engine.solutions import Solutions, Status, joined
 from snugfit.engine.solve import solve
 from snugfit.errors import Finding
+from snugfit.search.reduce import plain
+from snugfit.search.steps import candidates, landmarks_of, screen
 from snugfit.search.strategy import Found, best_fit
 
 _MOST_SCOUTS = 7  # Groups fitted alone to propose the shared values.
+_N_DRAWN = 16  # Proposals drawn on the scales of the data, where no group can be fitted alone.
 _BETTER = 1 - 1e-6  # A cost counts as lower below this share of another.
 _RESCUED = Finding("start_replaced", "The given start led to no sound fit, so a search replaced it.")
 
@@ -82,8 +85,13 @@ def _proposals(problem: Problem, groups: Groups, seed: int) -> list[Floats]:
                     values[np.argsort(np.nansum(errors / (np.abs(values) + errors + 1e-300), axis=1))[:2]]
                 )
     if not agree:
-        pooled = _search_each(replace(batch, start=batch.start[:1], edges=None), seed)
-        proposals.append(pooled.params[0, groups.common])
+        pooled = replace(batch, start=batch.start[:1], edges=None)
+        if not proposals:
+            simple = plain(pooled)
+            drawn = candidates(simple, pooled.start[0], landmarks_of(simple), np.random.default_rng(seed), _N_DRAWN)
+            params, costs = screen(simple, drawn)
+            proposals += list(params[costs < np.inf][:, groups.common])
+        proposals.append(_search_each(pooled, seed).params[0, groups.common])
     return proposals
 
 
