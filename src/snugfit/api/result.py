@@ -1,15 +1,21 @@
 """The result of one fit. What it offers beyond the textbook figures is imported when first asked for."""
 
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from snugfit.arrays import Floats
 from snugfit.data.points import as_x
 from snugfit.errors import Finding
+from snugfit.output import FilePath, check_outputs, write_output, write_table
 from snugfit.uncertainty.fitted import Fitted
 
 if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from snugfit.show.document import Block
     from snugfit.show.explain import Explanation
+    from snugfit.show.summary import Summary
     from snugfit.uncertainty.bootstrap import Bootstrap
     from snugfit.uncertainty.derive import Estimate
     from snugfit.uncertainty.profile import Profile
@@ -101,14 +107,84 @@ class Fit(Fitted):
 
         return explain(self)
 
-    def report(self, path: str | PathLike[str]) -> None:
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Figure":
+        """The points, the curve, its band and the residuals, in a new figure or on `ax`; see `show.plot.plot_fit`."""
+        from snugfit.show.plot import plot_fit, shown
+
+        return shown(plot_fit(self, ax, **options))
+
+    def report(self, path: FilePath, level: float = 0.95) -> None:
         """Write a report as one HTML file that needs no network."""
-        from snugfit.show.report import write_report
+        from snugfit.show.report import report_page
 
-        write_report(self, path)
+        check_outputs([path], self.data.source.path)
+        write_output(path, report_page(self._summary(level)))
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the fit and its data as JSON, for `snugfit.load`."""
         from snugfit.api.saving import save
 
         save(self, path)
+
+    def write_points(self, path: FilePath, level: float = 0.95) -> None:
+        """Write `points()` as CSV, or as TSV or Parquet if the name ends so."""
+        write_table(path, self.points(level), self.data.source.path)
+
+    def points(self, level: float = 0.95) -> "pl.DataFrame":
+        """A row for each point used, with the fitted value, the residual, and the confidence and prediction bands."""
+        from snugfit.show.tables import point_frame
+
+        return point_frame(self, level)
+
+    def to_frame(self, level: float = 0.95) -> "pl.DataFrame":
+        """A row for each parameter: name, value, the error to quote, stderr, low, high and note."""
+        from snugfit.show.tables import parameter_frame
+
+        return parameter_frame(self, level)
+
+    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
+        """What `--json` prints, with None for each number that is not finite."""
+        return self._summary(level).to_dict()
+
+    def to_markdown(self, level: float = 0.95, *, full: bool = False) -> str:
+        """The tables of results and any findings as Markdown; with `full`, the whole report."""
+        from snugfit.show.markup import as_markdown
+
+        return as_markdown(self._blocks(level, full))
+
+    def to_latex(self, level: float = 0.95, *, full: bool = False) -> str:
+        """As `to_markdown`, in LaTeX that needs no package."""
+        from snugfit.show.markup import as_latex
+
+        return as_latex(self._blocks(level, full))
+
+    def __str__(self) -> str:
+        from snugfit.show.sections import SCREENFUL, report_blocks
+        from snugfit.show.text import as_text
+
+        return as_text(report_blocks(self._summary(), most=SCREENFUL, is_typeset=False))
+
+    def __repr__(self) -> str:
+        from snugfit.show.sections import one_line
+
+        return f"<Fit {one_line(self)}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        from snugfit.show.html import as_html
+        from snugfit.show.sections import SCREENFUL, report_blocks
+
+        return as_html(report_blocks(self._summary(), most=SCREENFUL))
+
+    def _summary(self, level: float = 0.95) -> "Summary":
+        from snugfit.show.summary import summarise
+
+        return summarise(self, level)
+
+    def _blocks(self, level: float, full: bool) -> "list[Block]":
+        from snugfit.show.sections import report_blocks, results, warnings
+
+        summary = self._summary(level)
+        return report_blocks(summary) if full else [*results(summary), *warnings(summary)]

@@ -13,6 +13,7 @@ import typer
 
 from snugfit import __version__
 from snugfit.cli.console import BAD_INPUT, remark, say
+from snugfit.cli.fit import fit
 from snugfit.errors import FitWarning, InputError
 
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141  # The last two as shells report those signals.
@@ -25,6 +26,7 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(fit)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -7,38 +7,39 @@ from typer import Argument, Option
 from snugfit.errors import InputError
 
 
-def _option(name: str, metavar: str, text: str) -> Any:
+def option(name: str, metavar: str, text: str) -> Any:
+    """An option that takes a value."""
     return Option(name, metavar=metavar, help=text, show_default=False)
 
 
 File = Annotated[str, Argument(metavar="FILE", help="A text, Excel, ODS, Parquet or JSON table; - for standard input.")]
-X = Annotated[str | None, _option("--x", "COL", "The column of x: a name, or a position from 1.")]
-Y = Annotated[str | None, _option("--y", "COL", "The column of y.")]
-Ys = Annotated[list[str] | None, _option("--y", "COL", "The column of y. Repeat it to fit each of several.")]
-Sigma = Annotated[str | None, _option("--sigma", "COL", "The standard deviation of y: a column or a number.")]
-XSigma = Annotated[str | None, _option("--x-sigma", "COL", "The standard deviation of x: a column or a number.")]
+X = Annotated[str | None, option("--x", "COL", "The column of x: a name, or a position from 1.")]
+Y = Annotated[str | None, option("--y", "COL", "The column of y.")]
+Ys = Annotated[list[str] | None, option("--y", "COL", "The column of y. Repeat it to fit each of several.")]
+Sigma = Annotated[str | None, option("--sigma", "COL", "The standard deviation of y: a column or a number.")]
+XSigma = Annotated[str | None, option("--x-sigma", "COL", "The standard deviation of x: a column or a number.")]
 SigmaKind = Annotated[
-    str, _option("--sigma-kind", "KIND", "absolute trusts the sigmas, relative rescales them, auto only enlarges them.")
+    str, option("--sigma-kind", "KIND", "absolute trusts the sigmas, relative rescales them, auto only enlarges them.")
 ]
-XRange = Annotated[str | None, _option("--x-range", "LOW:HIGH", "Fit only this range of x; an end may be empty.")]
-Sheet = Annotated[str | None, _option("--sheet", "SHEET", "A workbook's sheet: a name, or a position from 1.")]
-Missing = Annotated[list[str] | None, _option("--missing", "VALUE", "A mark for no value, such as -9999. Repeatable.")]
-Dates = Annotated[str | None, _option("--dates", "ORDER", "day-first, month-first, year-first, h:mm or m:ss.")]
-Decimal = Annotated[str | None, _option("--decimal", "MARK", "point or comma, for a file that could mean either.")]
-Start = Annotated[list[str] | None, _option("--start", "a=1", "A starting value; none is needed. Repeatable.")]
-Bound = Annotated[list[str] | None, _option("--bound", "a=0:10", "Limits; an end may be empty. Repeatable.")]
-Fix = Annotated[list[str] | None, _option("--fix", "c=0", "Hold a parameter at a value. Repeatable.")]
+XRange = Annotated[str | None, option("--x-range", "LOW:HIGH", "Fit only this range of x; an end may be empty.")]
+Sheet = Annotated[str | None, option("--sheet", "SHEET", "A workbook's sheet: a name, or a position from 1.")]
+Missing = Annotated[list[str] | None, option("--missing", "VALUE", "A mark for no value, such as -9999. Repeatable.")]
+Dates = Annotated[str | None, option("--dates", "ORDER", "day-first, month-first, year-first, h:mm or m:ss.")]
+Decimal = Annotated[str | None, option("--decimal", "MARK", "point or comma, for a file that could mean either.")]
+Start = Annotated[list[str] | None, option("--start", "a=1", "A starting value; none is needed. Repeatable.")]
+Bound = Annotated[list[str] | None, option("--bound", "a=0:10", "Limits; an end may be empty. Repeatable.")]
+Fix = Annotated[list[str] | None, option("--fix", "c=0", "Hold a parameter at a value. Repeatable.")]
 Loss = Annotated[
-    str, _option("--loss", "LOSS", "squares (the default), poisson for counts; huber, soft_l1 or cauchy for outliers.")
+    str, option("--loss", "LOSS", "squares (the default), poisson for counts; huber, soft_l1 or cauchy for outliers.")
 ]
 Search = Annotated[
     bool | None, Option("--search/--no-search", help="Force or forbid the search for a start.", show_default=False)
 ]
-Seed = Annotated[int, _option("--seed", "N", "The seed of the search and the bootstrap (0).")]
-Level = Annotated[float, _option("--level", "P", "The confidence level of intervals and bands (0.95).")]
+Seed = Annotated[int, option("--seed", "N", "The seed of the search and the bootstrap (0).")]
+Level = Annotated[float, option("--level", "P", "The confidence level of intervals and bands (0.95).")]
 Json = Annotated[bool, Option("--json", help="Print strict JSON and nothing else.")]
-Plot = Annotated[str | None, _option("--plot", "FILE", "Write a plot: .png, .svg or .pdf.")]
-Out = Annotated[str | None, _option("--out", "FILE", "Write a table of results: .csv, .tsv or .parquet.")]
+Plot = Annotated[str | None, option("--plot", "FILE", "Write a plot: .png, .svg or .pdf.")]
+Out = Annotated[str | None, option("--out", "FILE", "Write a table of results: .csv, .tsv or .parquet.")]
 
 
 def values_of(given: list[str] | None, option: str) -> dict[str, float] | None:

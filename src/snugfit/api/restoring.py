@@ -1,0 +1,196 @@
+"""From the content of a saved file to a Fit, checking every value. A fault raises ValueError or its like."""
+
+import re
+from typing import Any, TypeVar
+
+import numpy as np
+
+from snugfit.api.options import noise_options
+from snugfit.api.result import Fit
+from snugfit.arrays import Floats, Ints
+from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
+from snugfit.engine.plan import check_shapes, plan_for
+from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.solutions import STATUSES, Solutions, Status, Working
+from snugfit.errors import Finding
+from snugfit.expr.parse import parse
+from snugfit.kernels.state import NOT_FINITE, OUTCOME
+from snugfit.model.chebyshev import respell
+from snugfit.model.components import Combination
+from snugfit.model.model import Model
+from snugfit.model.shared import SharedModel, shared_model
+from snugfit.uncertainty.scaling import SigmaKind
+
+T = TypeVar("T")
+
+_DATE = re.compile(r"\d{4}[-\dT:.]*")
+_MOST = 2**53  # No count comes near this, and sums of such counts still fit an int64.
+
+
+def restored(content: Any) -> Fit:
+    """The Fit that was saved."""
+    data, options = _data(content["data"]), content["options"]
+    model = _model(content["model"], data)
+    problem, kind = _problem(options, model, data)
+    solutions, notes = _solutions(content["solution"], problem), _findings(content["notes"])
+    fit = Fit(data, problem, solutions, kind, notes, _typed(options["searched"], bool), _whole(options["seed"], 2**256))
+    with np.errstate(all="ignore"):
+        _require(fit.linearisation.root.shape == (len(model.params), fit.linearisation.rank), "the factor")
+    return fit
+
+
+def _problem(options: Any, model: Model, data: Dataset) -> tuple[Problem, SigmaKind]:
+    shape, sigma, x_sigma = (len(model.params),), data.sigma, data.x_sigma
+    has_cov = sigma is not None and sigma.ndim == 2
+    given = {"has_sigma": sigma is not None, "has_x_sigma": x_sigma is not None, "has_cov": has_cov}
+    loss, kind = noise_options(options["loss"], options["sigma_kind"], **given)
+    _require(not (has_cov and data.groups) and (loss is not Loss.POISSON or data.y.min() >= 0), "the noise")
+    problem = Problem(
+        model,
+        data.x[None],
+        data.y[None],
+        _floats(options, "start", shape, is_finite=False)[None],
+        sigma=None if sigma is None or has_cov else sigma[None],
+        x_sigma=None if x_sigma is None else x_sigma[None],
+        cov_root=np.asarray(np.linalg.cholesky(sigma), float) if sigma is not None and has_cov else None,
+        lower=_optional_floats(options, "lower", shape, is_finite=False),
+        upper=_optional_floats(options, "upper", shape, is_finite=False),
+        fixed=frozenset(_indices(options["fixed"], len(model.params)).tolist()),
+        loss=loss,
+        scale=None if options["scale"] is None else float(_floats(options, "scale", ())),
+    )
+    check_shapes(problem)
+    _require((problem.bounds[0] <= problem.bounds[1]).all(), "the bounds")
+    return problem, kind
+
+
+def _model(saved: Any, data: Dataset) -> Model:
+    text, params, variables = _typed(saved["formula"], str), _names(saved["params"]), _names(saved["variables"])
+    formula, names = parse(text), {*params, *variables}
+    _require(params and len(names) == len(params) + len(variables) and names.issuperset(formula.names), "the names")
+    derived, name = dict(map(_names, saved["derived"])), _optional_text(saved["name"])
+    _require(all(set(parse(quantity).names) <= set(params) for quantity in derived.values()), "a derived quantity")
+    parts = text, params, variables, formula.right, formula.left, name, derived
+    model = Model(*parts) if saved["owners"] is None else Combination(*parts, dict(map(_names, saved["owners"])))
+    if data.groups is not None:
+        _require(np.array_equal(data.x[-1], data.groups.codes), "the groups")
+        common = _indices(saved["shared"], len(params)).tolist()
+        model = shared_model(model, data.variables[-1], data.groups.labels, common)
+    _require(model.variables == data.variables and variables, "the variables")
+    return model
+
+
+def _solutions(saved: Any, problem: Problem) -> Solutions:
+    model, plan = problem.model, plan_for(problem)
+    n_params, n_free = len(model.params), plan.free.size
+    free, outcomes = _indices(saved["free"], n_params), np.zeros(1, OUTCOME)
+    _require(sorted(free) == sorted(plan.free), "free")
+    outcomes["status"] = STATUSES.index(Status(saved["status"]))
+    began = outcomes["status"][0] < NOT_FINITE
+    for name in ("cost", "ssr", "scatter", "scale", "inflation"):
+        outcomes[name] = _floats(saved, name, (), is_finite=False)
+    for name in ("n_points", "rank", "n_evaluations"):
+        outcomes[name] = _whole(saved[name])
+    n_points = problem.y.shape[1]
+    _require(outcomes["rank"][0] <= min(n_free, n_points), "rank")
+    _require(not began or (outcomes["n_points"][0] == n_points and outcomes["scatter"][0] >= 0), "the outcome")
+    params = _floats(saved, "params", (n_params,), is_finite=began)
+    errors = _floats(saved, "unit_errors", (n_params,), is_finite=False)
+    _require(not (errors < 0).any(), "unit_errors")
+    if isinstance(model, SharedModel):
+        return Solutions(params[None], errors[None], outcomes, free)
+    factor, working = _floats(saved, "factor", (n_free + 1, n_free + 1), is_finite=False), None
+    if saved["working"] is not None:
+        _require(plan.is_linear and n_free, "working")
+        respelled = respell(model, problem.fixed).model
+        values = _floats(saved["working"], "params", (len(respelled.params),), is_finite=False)
+        working = Working(respelled, values, _floats(saved["working"], "conversion", (n_free, n_free), is_finite=False))
+    return Solutions(params[None], errors[None], outcomes, free, factor, working)
+
+
+def _data(saved: Any) -> Dataset:
+    variables, n = _names(saved["variables"]), len(_typed(saved["y"], list))
+    is_matrix = isinstance(saved["sigma"], list) and isinstance(saved["sigma"][0], list)
+    rows = saved["rows"]
+    data = Dataset(
+        x=_floats(saved, "x", (len(variables), n)),
+        y=_floats(saved, "y", (n,)),
+        variables=variables,
+        x_labels=tuple(map(_label, saved["x_labels"])),
+        y_label=_label(saved["y_label"]),
+        source=_source(saved["source"]),
+        row_names=Rows(
+            _typed(saved["row_noun"], str),
+            _indices(rows, _MOST) if isinstance(rows, list) else range(_whole(rows), rows + n),
+        ),
+        sigma=_optional_floats(saved, "sigma", (n, n) if is_matrix else (n,)),
+        sigma_label=None if saved["sigma_label"] is None else _label(saved["sigma_label"]),
+        x_sigma=_optional_floats(saved, "x_sigma", (len(variables), n)),
+        x_sigma_labels=tuple(map(_label, saved["x_sigma_labels"])),
+        groups=None if saved["groups"] is None else _groups(saved["groups"]),
+        findings=_findings(saved["findings"]),
+    )
+    _require(len(data.row_names.numbers) == n > 0 and len(data.x_labels) == len(variables), "the labels")
+    _require(data.sigma is None or is_matrix or data.sigma.min() > 0, "sigma")
+    _require(data.x_sigma is None or data.x_sigma.min() >= 0, "x_sigma")
+    return data
+
+
+def _groups(saved: Any) -> Groups:
+    labels = _names(saved["labels"])
+    codes = _indices(saved["codes"], len(labels))
+    _require(len(np.unique(codes)) == len(set(labels)) == len(labels), "the groups")
+    return Groups(labels, codes, _names(saved["by"]))
+
+
+def _source(saved: Any) -> Source:
+    counts = {name: _whole(saved[name]) for name in ("rows_read", "rows_used", "lines_skipped", "rows_out_of_range")}
+    return Source(path=_optional_text(saved["path"]), sheet=_optional_text(saved["sheet"]), **counts)
+
+
+def _label(saved: Any) -> Label:
+    origin = _optional_text(saved["origin"])
+    _require(origin is None or _DATE.fullmatch(origin), "a date")
+    return Label(_typed(saved["name"], str), _optional_text(saved["unit"]), np.datetime64(origin) if origin else None)
+
+
+def _findings(saved: Any) -> tuple[Finding, ...]:
+    return tuple(Finding(_typed(each["code"], str), _typed(each["message"], str)) for each in _typed(saved, list))
+
+
+def _floats(saved: Any, key: str, shape: tuple[int, ...], *, is_finite: bool = True) -> Floats:
+    values = np.array(saved[key], dtype=np.float64)
+    _require(values.shape == shape and (not is_finite or np.isfinite(values).all()), key)
+    return values
+
+
+def _optional_floats(saved: Any, key: str, shape: tuple[int, ...], *, is_finite: bool = True) -> Floats | None:
+    return None if saved[key] is None else _floats(saved, key, shape, is_finite=is_finite)
+
+
+def _indices(saved: Any, limit: int) -> Ints:
+    return np.array([_whole(index, limit) for index in _typed(saved, list)], dtype=np.int64)
+
+
+def _whole(saved: Any, limit: int = _MOST) -> int:
+    _require(0 <= _typed(saved, int) < limit, "a count or an index")
+    return int(saved)
+
+
+def _names(saved: Any) -> tuple[str, ...]:
+    return tuple(_typed(name, str) for name in _typed(saved, list))
+
+
+def _optional_text(saved: Any) -> str | None:
+    return None if saved is None else _typed(saved, str)
+
+
+def _typed(saved: Any, kind: type[T]) -> T:
+    if type(saved) is not kind:
+        raise TypeError(f"a {type(saved).__name__} stands where a {kind.__name__} belongs")
+    return saved
+
+
+def _require(is_sound: object, what: str) -> None:
+    if not is_sound:
+        raise ValueError(f"{what} cannot be right")

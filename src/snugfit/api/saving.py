@@ -1,0 +1,175 @@
+"""A fit as versioned JSON. Loading restores the answer as it was, and solves nothing.
+
+A file is trusted no more than any other input: each value's type, shape and range is checked before an array
+can reach a kernel. The checksum is only there to notice damage.
+"""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from snugfit import __version__
+from snugfit.api.restoring import restored
+from snugfit.api.result import Fit
+from snugfit.data.dataset import Dataset, Label
+from snugfit.engine.solutions import Solutions
+from snugfit.errors import InputError
+from snugfit.expr.parse import parse
+from snugfit.expr.write import write
+from snugfit.model.components import Combination
+from snugfit.model.model import Model
+from snugfit.model.shared import SharedModel
+from snugfit.output import FilePath, write_output
+from snugfit.show.summary import base_of
+
+FORMAT, VERSION = "snugfit fit", 1
+MOST_BYTES = 2**30  # About 25 million points.
+
+
+def save(fit: Fit, path: FilePath) -> None:
+    """Write the fit with its data and options."""
+    problem = fit.problem
+    content = {
+        "model": _model(fit.model),
+        "options": {
+            "start": _listed(problem.start[0]),
+            "lower": _listed(problem.lower),
+            "upper": _listed(problem.upper),
+            "fixed": sorted(map(int, problem.fixed)),
+            "loss": problem.loss,
+            "scale": problem.scale,
+            "sigma_kind": fit.sigma_kind,
+            "searched": bool(fit.searched),
+            "seed": int(fit.seed),
+        },
+        "solution": _solution(fit.solutions) | {"status": fit.status},
+        "notes": [asdict(note) for note in fit.notes],
+        "data": _data(fit.data),
+    }
+    whole = {"format": FORMAT, "version": VERSION, "snugfit": __version__, "checksum": checksum(content)}
+    text = json.dumps(whole | {"fit": content}, allow_nan=False) + "\n"
+    if len(text) > MOST_BYTES:
+        raise InputError(f"Cannot write {path}: the fit is past the limit of {MOST_BYTES >> 30} GB. Save its params.")
+    write_output(path, text, fit.data.source.path)
+
+
+def load(path: FilePath) -> Fit:
+    """The fit that `Fit.save` or `--save` wrote. A damaged file, or one of a newer version, raises InputError.
+
+    >>> import snugfit as sf
+    >>> sf.fit("m*x + c", [1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).save("line.json")
+    >>> round(sf.load("line.json").params["m"], 2)
+    1.96
+    """
+    whole = _read(path)
+    if not isinstance(whole, dict) or whole.get("format") != FORMAT:
+        raise InputError(f"Cannot load {path}: it is not a saved fit. Those come from --save or Fit.save, not --json.")
+    version = whole.get("version")
+    if type(version) is int and version > VERSION:
+        raise InputError(
+            f"Cannot load {path}: it is of version {version}, newer than the {VERSION} that this snugfit reads. "
+            "Upgrade snugfit."
+        )
+    try:
+        if version != VERSION:
+            raise ValueError("it has no known version")
+        if whole["checksum"] != checksum(whole["fit"]):
+            raise ValueError("it was changed after it was saved")
+        return restored(whole["fit"])
+    except (LookupError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InputError(f"Cannot load {path}: it is damaged ({reason}). Save the fit again.") from error
+
+
+def checksum(content: Any) -> str:
+    """A digest that does not depend on how the JSON is laid out."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _read(path: FilePath) -> Any:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"load takes the path of a saved fit, not a {type(path).__name__}.")
+    try:
+        file = Path(path).expanduser()
+        if file.stat().st_size > MOST_BYTES or not file.is_file():
+            raise OSError(f"it is not a file of at most {MOST_BYTES >> 30} GB")
+        return json.loads(file.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot load {path}: {error.strerror or error}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"Cannot load {path}: it is damaged or is not a saved fit, as it is not JSON.") from error
+
+
+def _model(model: Model) -> dict[str, Any]:
+    base = base_of(model)
+    formula = _formula(base)
+    if not formula:
+        raise InputError(
+            f"Cannot save this fit: {base.text} is a Python function that could not be traced to a formula, and a "
+            "saved fit holds no code. Write the model as a formula or with NumPy's functions alone, or keep its params."
+        )
+    return {
+        "formula": formula,
+        "params": base.params,
+        "variables": base.variables,
+        "name": base.name,
+        "derived": list(base.derived.items()),
+        "owners": list(base.owners.items()) if isinstance(base, Combination) else None,
+        "shared": list(map(int, model.common)) if isinstance(model, SharedModel) else None,
+    }
+
+
+def _formula(model: Model) -> str | None:
+    """Text that parses to the model: as it was typed, or as a Python function was traced."""
+    with suppress(InputError):
+        if parse(model.text).right is model.expression:
+            return model.text
+    return model.expression and write(model.expression)
+
+
+def _solution(solutions: Solutions) -> dict[str, Any]:
+    working, outcome = solutions.working, solutions.outcomes[0]
+    return {
+        "params": _listed(solutions.params[0]),
+        "unit_errors": _listed(solutions.errors[0]),
+        **{name: _listed(outcome[name]) for name in outcome.dtype.names},
+        "free": _listed(solutions.free),
+        "factor": None if solutions.factor is None else _listed(np.triu(solutions.factor)),
+        "working": working and {"params": _listed(working.params), "conversion": _listed(working.conversion)},
+    }
+
+
+def _data(data: Dataset) -> dict[str, Any]:
+    groups, numbers = data.groups, data.row_names.numbers
+    return {
+        "source": asdict(data.source),
+        "findings": [asdict(finding) for finding in data.findings],
+        "variables": data.variables,
+        "x_labels": [_label(label) for label in data.x_labels],
+        "y_label": _label(data.y_label),
+        "sigma_label": data.sigma_label and _label(data.sigma_label),
+        "x_sigma_labels": [_label(label) for label in data.x_sigma_labels],
+        "groups": groups and {"labels": groups.labels, "by": groups.by, "codes": _listed(groups.codes)},
+        "row_noun": data.row_names.noun,
+        "rows": numbers.start if isinstance(numbers, range) else _listed(numbers),
+        **{name: _listed(getattr(data, name)) for name in ("x", "y", "sigma", "x_sigma")},
+    }
+
+
+def _label(label: Label) -> dict[str, str | None]:
+    return {"name": label.name, "unit": label.unit, "origin": None if label.origin is None else str(label.origin)}
+
+
+def _listed(values: Any) -> Any:
+    """An array as lists, with "nan", "inf" and "-inf" for the numbers that strict JSON lacks."""
+    if values is None:
+        return None
+    array = np.asarray(values)
+    is_finite = np.isfinite(array)
+    return (array if is_finite.all() else np.where(is_finite, array.astype(object), array.astype(str))).tolist()

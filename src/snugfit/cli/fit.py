@@ -1,0 +1,178 @@
+"""`snugfit fit`: one model fitted to one file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from snugfit.cli import options as o
+from snugfit.cli.console import UNSOUND, remark, say, say_json, width
+from snugfit.cli.pictures import plot_format, write_plot
+from snugfit.errors import InputError
+from snugfit.output import check_outputs, check_table_name, write_output
+
+if TYPE_CHECKING:
+    from snugfit.api.result import Fit
+    from snugfit.data.table import Table
+    from snugfit.show.summary import Summary
+
+Model = Annotated[str, Argument(metavar="MODEL", help='A formula such as "a*exp(-x/tau) + c", or built-in models.')]
+By = Annotated[list[str] | None, o.option("--by", "COL", "Fit each group of rows that this column marks.")]
+Shared = Annotated[list[str] | None, o.option("--shared", "NAME", "A parameter common to all groups. Repeatable.")]
+Resamples = Annotated[int | None, o.option("--bootstrap", "N", "Also refit N resamples of the points.")]
+Derive = Annotated[list[str] | None, o.option("--derive", "EXPR", "A formula of the parameters to report. Repeatable.")]
+Invert = Annotated[list[str] | None, o.option("--invert", "Y", "Report the x that gives this measured y. Repeatable.")]
+Explain = Annotated[bool, Option("--explain", help="Show the calculation with these numbers.")]
+Report = Annotated[str | None, o.option("--report", "FILE", "Write a report as one HTML file.")]
+Save = Annotated[str | None, o.option("--save", "FILE", "Write the fit and its data as JSON, for snugfit.load.")]
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    """What to work out, print and write once there is a fit."""
+
+    source: str
+    level: float
+    bootstrap: int | None
+    derive: list[str]
+    invert: dict[str, float]
+    explain: bool
+    as_json: bool
+    plot: str | None
+    report: str | None
+    save: str | None
+    out: str | None
+
+
+def fit(
+    file: o.File,
+    model: Model = "line",
+    x: o.X = None,
+    y: o.Ys = None,
+    sigma: o.Sigma = None,
+    x_sigma: o.XSigma = None,
+    sigma_kind: o.SigmaKind = "auto",
+    x_range: o.XRange = None,
+    start: o.Start = None,
+    bound: o.Bound = None,
+    fix: o.Fix = None,
+    loss: o.Loss = "squares",
+    by: By = None,
+    shared: Shared = None,
+    search: o.Search = None,
+    seed: o.Seed = 0,
+    sheet: o.Sheet = None,
+    missing: o.Missing = None,
+    dates: o.Dates = None,
+    decimal: o.Decimal = None,
+    level: o.Level = 0.95,
+    bootstrap: Resamples = None,
+    derive: Derive = None,
+    invert: Invert = None,
+    explain: Explain = False,
+    as_json: o.Json = False,
+    plot: o.Plot = None,
+    report: Report = None,
+    save: Save = None,
+    out: o.Out = None,
+) -> None:
+    """Fit a formula or a built-in model to a table; by default a line.
+
+    Exit status: 0 for a sound fit, 2 for bad input, 3 for a fit that did not converge or is undetermined.
+    """
+    readings = {text: o.number_of(text, "--invert") for text in invert or ()}
+    wanted = _Wanted(file, level, bootstrap, derive or [], readings, explain, as_json, plot, report, save, out)
+    options = {
+        "x": x, "y": _one_or_all(y), "sigma": sigma, "x_sigma": x_sigma, "sigma_kind": sigma_kind,
+        "x_range": o.range_of(x_range), "start": o.values_of(start, "--start"), "bounds": o.bounds_of(bound),
+        "fixed": o.values_of(fix, "--fix"), "loss": loss, "by": _one_or_all(by), "search": search, "seed": seed,
+    }  # fmt: skip
+    is_many = len(y or ()) > 1 or bool(by and not shared)
+    _check(wanted, is_many=is_many, is_shared=bool(shared))
+
+    from snugfit.data.read import read_table
+
+    table = read_table(file, sheet=sheet, missing=missing or None, dates=dates, decimal=decimal)
+    if is_many:
+        raise Exit(_fit_many(model, table, options, wanted))
+    raise Exit(_fit_one(model, table, options | {"shared": o.names_of(shared)}, wanted))
+
+
+def _one_or_all(columns: list[str] | None) -> str | list[str] | None:
+    return columns[0] if columns and len(columns) == 1 else columns or None
+
+
+def _check(wanted: _Wanted, *, is_many: bool, is_shared: bool) -> None:
+    """Refuse now what would otherwise fail only after the fit."""
+    from snugfit.uncertainty.distributions import check_level
+
+    check_level(wanted.level)
+    check_outputs([wanted.plot, wanted.report, wanted.save, wanted.out], wanted.source)
+    check_table_name(wanted.out)
+    if wanted.plot is not None:
+        plot_format(wanted.plot)
+    if is_many and is_shared:
+        raise InputError("--shared needs one --y. Put the columns one below another, and mark each with --by.")
+    for name in ("bootstrap", "invert", "explain", "report", "save") if is_many else ():
+        if getattr(wanted, name):
+            raise InputError(f"--{name} is for one fit. Choose one --y or one group, or join the groups by --shared.")
+
+
+def _fit_one(model: str, table: "Table", options: dict[str, Any], wanted: _Wanted) -> int:
+    from snugfit.api.fit import fit
+    from snugfit.show.sections import SCREENFUL, report_blocks
+    from snugfit.show.summary import summarise
+    from snugfit.show.text import as_text
+
+    result = fit(model, data=table, **options)
+    summary = summarise(
+        result,
+        wanted.level,
+        derived=[result.derive(text) for text in wanted.derive],
+        inverted=[(f"x at y = {text}", result.invert(y)) for text, y in wanted.invert.items()],
+        bootstrap=None if wanted.bootstrap is None else result.bootstrap(wanted.bootstrap, seed=result.seed),
+    )
+    # Files come first, so that a reader who closes the pipe early does not lose them.
+    _write(result, summary, wanted)
+    if wanted.as_json:
+        say_json(summary.to_dict() | ({"explanation": result.explain()} if wanted.explain else {}))
+    else:
+        blocks = report_blocks(summary, most=SCREENFUL, is_typeset=False)
+        if wanted.explain:
+            from snugfit.show.explain import working_blocks
+
+            blocks += working_blocks(result)
+        say(as_text(blocks, width()))
+    if result.status == "converged":
+        return 0
+    if wanted.as_json:
+        remark(f"The fit is not sound: its status is {result.status}.")
+    return UNSOUND
+
+
+def _write(result: "Fit", summary: "Summary", wanted: _Wanted) -> None:
+    if wanted.save is not None:
+        result.save(wanted.save)
+    if wanted.out is not None:
+        result.write_points(wanted.out, wanted.level)
+    if wanted.report is not None:
+        from snugfit.show.report import report_page
+
+        write_output(wanted.report, report_page(summary))
+    if wanted.plot is not None:
+        from snugfit.show.plot import plot_fit
+
+        write_plot(wanted.plot, plot_fit(result, level=wanted.level))
+
+
+def _fit_many(model: str, table: "Table", options: dict[str, Any], wanted: _Wanted) -> int:
+    from snugfit.cli.many import fit_many_command
+
+    out = None if wanted.out is None else Path(wanted.out)
+    fits, status = fit_many_command(
+        model, table, options, derive=wanted.derive, level=wanted.level, as_json=wanted.as_json, out=out
+    )
+    if wanted.plot is not None:
+        write_plot(wanted.plot, fits.plot())
+    return status

@@ -1,0 +1,199 @@
+"""The calculation behind a fit, with its own numbers, as a course would set it out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.drive import Results, drive
+from snugfit.engine.evaluator import Totals, evaluator_for
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Loss, Problem
+from snugfit.errors import listing
+from snugfit.model.shared import SharedModel
+from snugfit.show.document import Block, Grid, Heading, Paragraph
+from snugfit.show.html import as_html
+from snugfit.show.markup import as_markdown
+from snugfit.show.normal_equations import linear_working
+from snugfit.show.rounding import figure, with_error
+from snugfit.show.sections import is_direct, method_name, model_equation, scaling
+from snugfit.show.summary import cost_name, kind_applied, uses_differences
+from snugfit.show.text import as_text
+from snugfit.show.working import MOST_COLUMNS, free_of, matrix, sampled, square, worked
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.intervals import quoted_errors
+from snugfit.uncertainty.scaling import SigmaKind
+
+_MOST_TRIALS = 12
+_SAME_PLACE = 0.01  # In standard errors.
+
+
+class Explanation(str):
+    """The working as text. A notebook shows it typeset."""
+
+    blocks: Sequence[Block] = ()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks)
+
+    def _repr_markdown_(self) -> str:
+        return as_markdown(self.blocks)
+
+
+def explain(fit: Fitted, width: int = 80) -> Explanation:
+    """The working, in lines of at most `width` columns."""
+    blocks = working_blocks(fit)
+    explanation = Explanation(as_text(blocks, width))
+    explanation.blocks = blocks
+    return explanation
+
+
+def working_blocks(fit: Fitted) -> list[Block]:
+    """The working, from the model to the standard errors."""
+    blocks: list[Block] = [Heading("The problem"), model_equation(fit), Paragraph(_aim(fit))]
+    if not fit.linearisation.began:
+        return [*blocks, Paragraph(f"The fit could not begin ({fit.status}), so there are no steps to show.")]
+    with np.errstate(all="ignore"):
+        if free_of(fit):
+            blocks += linear_working(fit) if is_direct(fit) else [*_steps(fit), *_jacobian(fit)]
+        return [*blocks, *_scatter(fit), *(_covariance(fit) if free_of(fit) else [])]
+
+
+def _aim(fit: Fitted) -> str:
+    problem = fit.problem
+    if problem.loss is Loss.POISSON:
+        terms = "2 Σ(f - y + y ln(y/f)), for counts y and model values f"
+    elif problem.x_sigma is not None:
+        terms = "which adds up each point's distance from the curve, in its sigmas along x and along y"
+    elif problem.loss.is_robust:
+        terms = "which is like r² for a small residual r (data minus model) and grows more slowly for a large one"
+    elif problem.cov_root is not None:
+        terms = "r'Wr, for residuals r (data minus model) and the inverse W of their covariance matrix"
+    elif problem.sigma is not None:
+        terms = "Σwr², for residuals r (data minus model) and weights w = 1/sigma²"
+    else:
+        terms = "Σr², for residuals r (data minus model)"
+    held = [f"{name} = {figure(value, 15)}" for j, (name, value) in enumerate(fit.params.items()) if j in problem.fixed]
+    return (
+        f"The method is {method_name(fit)} on N = {fit.n_points} points. It finds the parameters that give the least "
+        f"{cost_name(fit)}, {terms}." + (f" Held fixed: {listing(held)}." if held else "")
+    )
+
+
+def _steps(fit: Fitted) -> list[Block]:
+    names, free, plan = fit.model.params, free_of(fit)[:MOST_COLUMNS], plan_for(fit.problem)
+    text = (
+        "No formula gives the answer at once, so it is reached in steps (Levenberg-Marquardt). Each step treats the "
+        "model as linear in its parameters and solves J'WJ d = J'Wr for the change d. A step that makes the fit "
+        "worse is tried again, shorter."
+    )
+    if linear := [names[j] for j in plan.free[: plan.method.n_linear]]:
+        text += f" The model is linear in {listing(linear)}, so there a step is exact and no guess is needed."
+    origin, trials = _route(fit)
+    labels = [*(str(n) if n else "start" for n in range(len(trials))), "answer"]
+    rows = np.array([[cost, *params[free]] for cost, params in [*trials, (fit.cost, fit.solutions.params[0])]])
+    shown = sampled(len(rows), _MOST_TRIALS)
+    table = matrix(["Trial", cost_name(fit), *(names[j] for j in free)], labels, rows[shown], shown)
+    return [Heading("The start and the steps"), Paragraph(text), Paragraph(origin), table]
+
+
+def _route(fit: Fitted) -> tuple[str, list[tuple[float, Floats]]]:
+    """Where the steps set out from, and the trials on the way."""
+    problem, best = fit.problem, fit.solutions.params[0]
+    if isinstance(fit.model, SharedModel):
+        return "The steps move the shared parameters, and each refits every group; only their end is shown.", []
+    trials = _trials(problem)
+    if not fit.searched:
+        return "These are the solver's trials, from its start.", trials
+    near = _SAME_PLACE * np.array(list(fit.stderr.values()))
+    for digits in range(1, 7) if (np.abs(problem.start[0] - best) <= near).all() else ():
+        start = problem.start.copy()
+        start[0, free_of(fit)] = [float(figure(best[j], digits)) for j in free_of(fit)]
+        again = _trials(replace(problem, start=np.clip(start, *problem.bounds)))
+        if (np.abs(again[-1][1] - best) <= near).all():
+            return (
+                "A search over many starts led to the answer. To show the steps, the solver was run again from "
+                f"that answer rounded to {digits} digit{'s' * (digits > 1)}.",
+                again,
+            )
+    return "The start is the best that a search over many candidates found.", trials
+
+
+def _trials(problem: Problem) -> list[tuple[float, Floats]]:
+    """The cost and the parameters at each evaluation that the solver asks for."""
+    plan, is_robust = plan_for(problem), problem.loss.is_robust
+    evaluate = evaluator_for(problem, plan, int(is_robust))
+    trials = []
+
+    def recorded(params: Floats, scale: float, factor: Floats) -> Totals:
+        totals = evaluate(params, scale, factor)
+        trials.append((totals[0], params.copy()))
+        return totals
+
+    results = Results.starting_at(problem.start, plan)
+    drive(plan, problem.bounds, recorded, results, 0, evaluate.kept[0] if is_robust else None)
+    return trials
+
+
+def _jacobian(fit: Fitted) -> list[Block]:
+    free, shown = free_of(fit)[:MOST_COLUMNS], sampled(fit.n_points)
+    columns = fit.model.columns(fit.solutions.params[0], np.ascontiguousarray(fit.linearisation.nearest_x[:, shown]))
+    how = "found by finite differences" if uses_differences(fit) else "worked out exactly from the formula"
+    text = (
+        f"J has a row for each point and a column for each parameter: the model's derivative by that parameter "
+        f"at the answer, {how}. W holds the weight of each point"
+        + (", which here is 1." if method_name(fit) == "least squares" else ".")
+    )
+    header = ["Point", *(fit.model.params[j] for j in free)]
+    return [Heading("The Jacobian"), Paragraph(text), matrix(header, None, columns[1:][free].T, shown)]
+
+
+def _scatter(fit: Fitted) -> list[Block]:
+    shown, is_plain = sampled(fit.n_points), fit.problem.loss is Loss.SQUARES
+    table = np.stack([fit.data.y[shown], fit.linearisation.fitted[shown], fit.residuals[shown]], axis=1)
+    n, p = fit.n_points, fit.n_points - fit.dof
+    blocks: list[Block] = [
+        Heading("The residuals and the scatter"),
+        matrix(["Point", "y", "model", "residual"], None, table, shown),
+        Paragraph(
+            f"The {cost_name(fit)} is {'SSE = ' * is_plain}{figure(fit.cost, 10)}. The fit measured p = {p} "
+            f"{'quantity' if p == 1 else 'quantities'}, which leaves N - p = {fit.dof} degrees of freedom."
+        ),
+    ]
+    if is_plain and fit.dof > 0:
+        blocks.append(worked("s²", "SSE/(N - p)", {"SSE": fit.ssr, "N": n, "p": p}, fit.ssr / fit.dof))
+    return blocks
+
+
+def _covariance(fit: Fitted) -> list[Block]:
+    free = free_of(fit)[:MOST_COLUMNS]
+    names, root = [fit.model.params[j] for j in free], fit.linearisation.root[free]
+    letter, weight = "X" if is_direct(fit) else "J", "W" * (method_name(fit) != "least squares" or not is_direct(fit))
+    inverse = f"({letter}'{weight}{letter})⁻¹"
+    factor = "1" if kind_applied(fit) is SigmaKind.ABSOLUTE else f"s² = {figure(fit.noise_scale**2, 10)}"
+    errors, (quoted, reason) = fit.stderr, quoted_errors(fit)
+    text = f"The covariance of the parameters is {inverse} times {factor}, {scaling(fit)}."
+    if len(free) < len(free_of(fit)):
+        text += f" The first {len(free)} of {len(free_of(fit)):,} parameters are shown."
+    if not np.isfinite(fit.solutions.errors).all():
+        text += " The inverse covers only what the data measure: not a parameter that is undetermined or on a bound."
+    rows = [
+        [name, figure(errors[name] ** 2), figure(errors[name]), with_error(fit.params[name], quoted[name])]
+        for name in names
+    ]
+    return [
+        Heading("The covariance and the standard errors"),
+        Paragraph(text),
+        square(inverse, names, root @ root.T),
+        square("Covariance", names, fit.cov[np.ix_(free, free)]),
+        Paragraph(
+            "Each standard error is the square root of a diagonal entry."
+            + (" The quoted errors are wider, to allow for what the residuals show of the noise." if reason else "")
+        ),
+        Grid(["Parameter", "Variance", "Standard error", "As quoted"], rows, "lrrn"),
+    ]

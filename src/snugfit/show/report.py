@@ -1,0 +1,93 @@
+"""The report as one HTML file that needs no network."""
+
+from base64 import b64encode
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from snugfit import __version__
+from snugfit.engine.solutions import Status
+from snugfit.errors import listing
+from snugfit.model.shared import SharedModel
+from snugfit.show.document import Paragraph
+from snugfit.show.explain import working_blocks
+from snugfit.show.html import as_html, html_text
+from snugfit.show.rounding import figure
+from snugfit.show.sections import (
+    error_sentences,
+    is_direct,
+    method_name,
+    model_equation,
+    opening,
+    percent,
+    quality,
+    results,
+    warnings,
+)
+from snugfit.show.summary import Summary, base_of, cost_name, uses_differences
+from snugfit.uncertainty.fitted import Fitted
+
+
+def report_page(summary: Summary) -> str:
+    """The page: what was read, the equation, findings, results, the plot, a methods paragraph and the working."""
+    from snugfit.show.plot import figure_bytes, plot_fit
+
+    fit = summary.fit
+    title, path = _subject(fit), fit.data.source.path
+    picture = b64encode(figure_bytes(plot_fit(fit, level=summary.level), "svg")).decode()
+    return Template(files("snugfit.show").joinpath("report.html").read_text(encoding="utf-8")).substitute(
+        title=html_text(f"Fit of {title}" + (f" in {Path(path).name}" if path else "")),
+        opening=as_html([opening(fit), model_equation(fit)]),
+        findings=as_html(warnings(summary)),
+        results=as_html([*results(summary), quality(summary)]),
+        picture=picture,
+        description=html_text(f"Plot of {title}, with the fitted curve and the residuals"),
+        methods=as_html([Paragraph(methods(summary))]),
+        working=as_html(working_blocks(fit)),
+        version=__version__,
+    )
+
+
+def methods(summary: Summary) -> str:
+    """What was done, as a paragraph for a paper."""
+    fit, model = summary.fit, base_of(summary.fit.model)
+    source = fit.data.source
+    sentences = [
+        f"The model {model_equation(fit).text} was fitted to {fit.n_points:,} measurements of {_subject(fit)} "
+        f"by {method_name(fit)}, using snugfit {__version__}."
+    ]
+    if n_left := source.rows_read - source.rows_used:
+        sentences.append(f"Another {n_left:,} lacked a value or lay outside the fitted range, and were left out.")
+    if isinstance(fit.model, SharedModel) and fit.model.common:
+        shared = listing([model.params[index] for index in fit.model.common])
+        sentences.append(f"The {len(fit.model.labels):,} groups were fitted together, with {shared} in common.")
+    sentences += _constraints(fit)
+    if not is_direct(fit):
+        start = "starting values found by an automatic search" if fit.searched else "a single start"
+        slopes = "finite-difference" if uses_differences(fit) else "exact"
+        sentences.append(f"The Levenberg-Marquardt method ran from {start}, with {slopes} derivatives.")
+    if fit.status is not Status.CONVERGED:
+        is_open = fit.status is Status.UNDETERMINED
+        sentences.append("The data did not determine every parameter." if is_open else "The fit did not converge.")
+    sentences.append(f"The {cost_name(fit)} was {figure(fit.cost, 4)} on {fit.dof:,} degrees of freedom.")
+    sentences += error_sentences(summary)
+    sentences.append(
+        f"Intervals are at the {percent(summary.level)} level, by snugfit's default method, which allows for the "
+        "curvature of the model and widens them where the residuals suggest uneven or correlated noise."
+    )
+    return " ".join(sentences)
+
+
+def _subject(fit: Fitted) -> str:
+    return f"{fit.data.y_label} against {listing(fit.data.x_labels[: len(base_of(fit.model).variables)])}"
+
+
+def _constraints(fit: Fitted) -> list[str]:
+    clauses = []
+    for index, ((name, value), low, high) in enumerate(zip(fit.params.items(), *fit.problem.bounds, strict=True)):
+        ends = [f"{sign} {figure(end, 15)}" for sign, end in (("≥", low), ("≤", high)) if abs(end) < float("inf")]
+        if index in fit.problem.fixed:
+            clauses.append(f"{name} = {figure(value, 15)}")
+        else:
+            clauses += [f"{name} {end}" for end in ends]
+    return [f"The fit was constrained by {listing(clauses, most=20)}."] if clauses else []

@@ -1,0 +1,207 @@
+"""All that a report says about one fit, gathered once as plain values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from snugfit.engine.problem import Loss
+from snugfit.errors import Finding
+from snugfit.model.model import Model
+from snugfit.model.shared import SharedModel
+from snugfit.show.strict import plain
+from snugfit.uncertainty.derive import derive
+from snugfit.uncertainty.estimate import Estimate
+from snugfit.uncertainty.findings import findings
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.intervals import intervals, noise_of, quoted_errors
+from snugfit.uncertainty.scaling import SigmaKind
+
+if TYPE_CHECKING:
+    from snugfit.uncertainty.bootstrap import Bootstrap
+
+STRONG = 0.9  # At this correlation, holding one parameter would more than halve the other's error.
+MOST_DERIVED = 100  # Each costs a profile, and a fit over groups has some for every group.
+_MOST_CORRELATED = 500  # Past this many parameters, the matrix costs more than the fit.
+
+
+class Quantity(NamedTuple):
+    """A result. `error` is the one to quote and `stderr` the textbook's; `note` is "fixed" or "at bound".
+
+    The value and the ends of an x that is a date are ISO text, and its errors are in days.
+    """
+
+    name: str
+    value: Any
+    error: float
+    stderr: float
+    low: Any
+    high: Any
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`correction` is the reason why the quoted errors are not the textbook's, if they are not.
+
+    `widening` is the most that any interval was widened for uneven or correlated noise.
+    `correlations` are the strong ones, the strongest first. `n_derived_left` of the model's own quantities
+    were too many to work out. `resampled` has each parameter with the error and interval of `bootstrap`.
+    """
+
+    fit: Fitted
+    level: float
+    params: list[Quantity]
+    correction: str | None
+    widening: float
+    derived: list[Quantity]
+    n_derived_left: int
+    inverted: list[Quantity]
+    correlations: list[tuple[str, str, float]]
+    findings: list[Finding]
+    bootstrap: "Bootstrap | None"
+    resampled: list[Quantity]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary in the types of strict JSON, with None for each number that is not finite."""
+        fit, resampling = self.fit, self.bootstrap
+        whole = {
+            "model": fit.model.text,
+            "name": fit.model.name,
+            "status": fit.status,
+            "n_points": fit.n_points,
+            "dof": fit.dof,
+            "ssr": fit.ssr,
+            "cost": fit.cost,
+            "r_squared": fit.r_squared,
+            "level": self.level,
+            "params": _by_name(self.params),
+            "cov": fit.cov,
+            "correction": self.correction,
+            "derived": _by_name(self.derived),
+            "inverted": _by_name(self.inverted),
+            "bootstrap": resampling
+            and {"n": len(resampling.samples), "n_failed": resampling.n_failed, "params": _by_name(self.resampled)},
+            "loss": fit.problem.loss,
+            "sigma_kind": fit.sigma_kind,
+            "sigma_kind_applied": kind_applied(fit),
+            "noise_scale": fit.noise_scale,
+            "searched": fit.searched,
+            "finite_differences": uses_differences(fit),
+            "data": _data(fit),
+            "findings": [{"code": finding.code, "message": finding.message} for finding in self.findings],
+        }
+        return dict(plain(whole))
+
+
+def summarise(
+    fit: Fitted,
+    level: float = 0.95,
+    *,
+    derived: Sequence[Estimate] = (),
+    inverted: Sequence[tuple[str, Estimate]] = (),
+    bootstrap: "Bootstrap | None" = None,
+) -> Summary:
+    """The summary of a fit, with any further quantities, readings of x by name, and bootstrap."""
+    params, correction = parameters(fit, level), quoted_errors(fit)[1]
+    own = [derive(fit, name) for name in list(fit.model.derived)[:MOST_DERIVED]]
+    estimates = {estimate.name: estimate for estimate in (*own, *derived)}
+    resampled = []
+    if bootstrap is not None:
+        errors, ends = bootstrap.stderr, bootstrap.interval(level)
+        resampled = [Quantity(p.name, p.value, *[errors[p.name]] * 2, *ends[p.name], p.note) for p in params]
+    return Summary(
+        fit=fit,
+        level=level,
+        params=params,
+        correction=correction,
+        widening=float(np.fmax.reduce(noise_of(fit).widening(fit.linearisation.root, level), initial=1.0)),
+        derived=[_quantity(name, estimate, level) for name, estimate in estimates.items()],
+        n_derived_left=len(fit.model.derived.keys() - estimates.keys()),
+        inverted=[_quantity(name, estimate, level) for name, estimate in inverted],
+        correlations=_correlations(fit),
+        findings=[
+            *findings(fit),
+            *(Finding("estimate", f"{name}: {e.note}") for name, e in (*estimates.items(), *inverted) if e.note),
+        ],
+        bootstrap=bootstrap,
+        resampled=resampled,
+    )
+
+
+def parameters(fit: Fitted, level: float) -> list[Quantity]:
+    """Each parameter with its errors and its interval."""
+    ends, errors, textbook = intervals(fit, level, "auto"), quoted_errors(fit)[0], fit.stderr
+    lower, upper = fit.problem.bounds
+    quantities = []
+    for index, (name, value) in enumerate(fit.params.items()):
+        is_held = value in (lower[index], upper[index]) and math.isnan(textbook[name])
+        note = "fixed" if index in fit.problem.fixed else "at bound" if is_held else None
+        quantities.append(Quantity(name, value, errors[name], textbook[name], *ends[name], note))
+    return quantities
+
+
+def base_of(model: Model) -> Model:
+    """The model that the user wrote, which for a fit over groups is that of each."""
+    return model.base if isinstance(model, SharedModel) else model
+
+
+def uses_differences(fit: Fitted) -> bool:
+    """Whether derivatives came from finite differences, for a function that could not be traced."""
+    return base_of(fit.model).expression is None
+
+
+def kind_applied(fit: Fitted) -> SigmaKind:
+    """What "auto" came to: relative if the errors were scaled by the scatter, and otherwise absolute."""
+    if fit.sigma_kind is not SigmaKind.AUTO:
+        return fit.sigma_kind
+    return SigmaKind.RELATIVE if fit.noise_scale > 1 else SigmaKind.ABSOLUTE
+
+
+def cost_name(fit: Fitted) -> str:
+    """What was minimised."""
+    loss = fit.problem.loss
+    if loss is Loss.SQUARES:
+        return "sum of squares" if fit.data.sigma is None else "chi-square"
+    return "deviance" if loss is Loss.POISSON else f"{loss} loss"
+
+
+def _quantity(name: str, estimate: Estimate, level: float) -> Quantity:
+    value, low, high = (
+        str(np.datetime_as_string(number, "s")) if isinstance(number, np.datetime64) else float(number)
+        for number in (estimate.value, *estimate.interval(level))
+    )
+    return Quantity(name, value, float(estimate.error), float(estimate.stderr), low, high)
+
+
+def _correlations(fit: Fitted) -> list[tuple[str, str, float]]:
+    names = fit.model.params
+    if len(names) > _MOST_CORRELATED:
+        return []
+    corr = np.triu(fit.corr, 1)
+    pairs = [(names[i], names[j], float(corr[i, j])) for i, j in np.argwhere(np.abs(corr) >= STRONG).tolist()]
+    return sorted(pairs, key=lambda pair: -abs(pair[2]))
+
+
+def _by_name(quantities: Sequence[Quantity]) -> dict[str, dict[str, Any]]:
+    return {
+        q.name: {"value": q.value, "stderr": q.stderr, "interval": [q.low, q.high], "error": q.error, "note": q.note}
+        for q in quantities
+    }
+
+
+def _data(fit: Fitted) -> dict[str, Any]:
+    data = fit.data
+    x_labels = zip(base_of(fit.model).variables, data.x_labels, strict=False)
+    return vars(data.source) | {
+        "x": {
+            name: vars(label) | {"origin": None if label.origin is None else str(label.origin)}
+            for name, label in x_labels
+        },
+        "y": {"name": data.y_label.name, "unit": data.y_label.unit},
+        "sigma": data.sigma_label,
+        "x_sigma": data.x_sigma_labels,
+        "groups": data.groups and data.groups.labels,
+    }

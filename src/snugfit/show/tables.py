@@ -1,0 +1,43 @@
+"""A fit as columns of numbers: one row for each parameter, or one for each point."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from snugfit.show.summary import Quantity, base_of, parameters
+from snugfit.uncertainty.bands import band
+from snugfit.uncertainty.fitted import Fitted
+
+
+def parameter_frame(fit: Fitted, level: float) -> pl.DataFrame:
+    """Each parameter's name, value, quoted and textbook errors, interval and note."""
+    schema = {name: pl.String if name in ("name", "note") else pl.Float64 for name in Quantity._fields}
+    return pl.DataFrame(list(map(tuple, parameters(fit, level))), schema, orient="row")
+
+
+def point_frame(fit: Fitted, level: float) -> pl.DataFrame:
+    """The points that were used, then the curve, the residual and both bands at each."""
+    data, shape = fit.data, (fit.n_points,)
+    given: list[tuple[str, Any]] = []
+    if data.groups:
+        given.append((", ".join(data.groups.by) or "group", np.array(data.groups.labels)[data.groups.codes]))
+    for label, values in zip(data.x_labels[: len(base_of(fit.model).variables)], data.x, strict=False):
+        if label.origin is not None:
+            given.append((label.name, label.origin + np.rint(values * 86_400e6).astype("m8[us]")))
+        given.append((str(label), values))
+    given.append((str(data.y_label), data.y))
+    sigma = data.sigma if data.sigma is None or data.sigma.ndim == 1 else np.sqrt(np.diag(data.sigma))
+    made: dict[str, Any] = {} if sigma is None else {"sigma": sigma}
+    made |= {"fitted": fit.linearisation.fitted, "residual": fit.residuals}
+    for kind in ("confidence", "prediction"):
+        made[f"{kind}_low"], made[f"{kind}_high"] = band(
+            fit, data.x, shape, level, kind, sigma if kind == "prediction" else None
+        )
+    made[data.row_names.noun] = data.rows
+    columns: dict[str, Any] = {}
+    for name, column in given:
+        while name in made or name in columns:
+            name += " (data)"
+        columns[name] = column
+    return pl.DataFrame(columns | made)
