@@ -1,19 +1,26 @@
 """One evaluation of one curve, asked for from Python."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
 from snugfit.arrays import Floats
-from snugfit.engine.plan import NO_CUBE, NO_MATRIX, Plan, data_of
-from snugfit.engine.problem import Problem
+from snugfit.engine.plan import NO_CUBE, NO_MATRIX, Plan, bounds_of, data_of, plan_for
+from snugfit.engine.problem import Loss, Problem
 from snugfit.expr.flatten import flatten
 from snugfit.expr.graph import symbol
-from snugfit.kernels.measure import measure, scratch_size
+from snugfit.kernels.measure import KEPT_X, measure, scratch_size
 from snugfit.kernels.opcodes import WIDTH, Tape
+from snugfit.kernels.shifts import MOST_SLIDES
+from snugfit.model.function_called import OUT_OF_DOMAIN, Caught, Differences, FunctionModel, hushed
 
 # The cost, the ssr, the points used and the sum of weighted y**2.
 Totals = tuple[float, float, int, float]
+_Data = tuple[Floats, Floats, Floats, Floats]
+
+_SURELY_WORSE = 1.001  # The solver rejects a trial whose cost is this many times the least so far.
+_SETTLED = 1e-6  # In sigmas of x, the shift below which points have found their places on a called function.
 
 
 def tape_for(problem: Problem) -> Tape:
@@ -40,15 +47,18 @@ class Evaluator:
     def make_tape(self) -> Tape:
         return tape_for(self.problem)
 
-    def data(self, params: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def data(self, params: Floats) -> _Data:
         """What the tape reads as x, y, sigma and x_sigma."""
         return data_of(self.problem)
 
     def __call__(self, params: Floats, scale: float, factor: Floats) -> Totals:
         """Write the factor at these parameters, and return the totals."""
+        return self.measure(params, self.data(params), scale, self.kept, factor)
+
+    def measure(self, params: Floats, data: _Data, scale: float, kept: Floats, factor: Floats) -> Totals:
         cost, ssr, n_used, size, self.careful = measure(
-            self.tape, self.plan.method, self.plan.free, params, *self.data(params),
-            0, 0, self.n_points, scale, self.careful, self.scratch, self.kept, factor,
+            self.tape, self.plan.method, self.plan.free, params, *data,
+            0, 0, self.n_points, scale, self.careful, self.scratch, kept, factor,
         )  # fmt: skip
         return cost, ssr, n_used, size
 
@@ -59,20 +69,103 @@ class ColumnEvaluator(Evaluator):
     def make_tape(self) -> Tape:
         return _passing_tape(len(self.problem.model.params))
 
-    def data(self, params: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        problem = self.problem
-        columns = problem.model.columns(params, problem.x[0])
+    def data(self, params: Floats) -> _Data:
+        columns = self.problem.model.columns(params, self.problem.x[0])
         if columns.shape != (len(params) + 1, self.n_points):
             raise ValueError(f"the model gave columns of shape {columns.shape}")
+        return self.passing(columns)
+
+    def passing(self, columns: Floats) -> _Data:
+        problem = self.problem
         if problem.cov_root is None:
             return columns[None], *data_of(problem)[1:]
         rows = whiten(problem.cov_root, np.concatenate([problem.y, columns]))
         return rows[None, 1:], rows[:1], NO_MATRIX, NO_CUBE
 
 
+class FunctionEvaluator(ColumnEvaluator):
+    """Calls a function that could not be traced, as few times as it can.
+
+    Its exceptions reach the caller on the way from the user's own start. From a start that a search or a
+    resample chose, they only mark the edge of its domain, unless it has never answered at all.
+    """
+
+    def __init__(self, problem: Problem, plan: Plan, n_kept: int) -> None:
+        super().__init__(problem, plan, n_kept)
+        assert isinstance(problem.model, FunctionModel)
+        self.model, self.x = problem.model, problem.x[0]
+        self.differences = Differences(self.model, plan.free, *bounds_of(problem, plan), self.n_points)
+        asked, given = problem.start[0].tolist(), self.model.start.tolist()
+        self.is_users = all(asked[j] == given[j] for j in plan.free.tolist())
+        is_last_chance = not self.model.has_answered and problem.max_evaluations is None
+        self.caught: Caught = () if self.is_users or is_last_chance else OUT_OF_DOMAIN
+        self.least_cost, self.is_wary = math.inf, False
+
+    def __call__(self, params: Floats, scale: float, factor: Floats) -> Totals:
+        with np.errstate(all="ignore") if self.is_users else hushed():
+            if self.problem.x_sigma is None:
+                totals = self._at_exact_x(params, scale, factor)
+            else:
+                totals = self._at_nearest_x(params, scale, factor, self.problem.x_sigma[0])
+        # Where NumPy would give infinity, the math module raises; either way the step was too long.
+        self.caught = self.caught or (OverflowError,)
+        return totals
+
+    def _at_exact_x(self, params: Floats, scale: float, factor: Floats) -> Totals:
+        model, rows = self.model, self.differences.rows
+        known = model.known.pop((params.tobytes(), self.x.tobytes()), None) if model.known else None
+        rows[0] = model.value(list(params), self.x, self.caught) if known is None else known
+        # Once a step has failed, others will, and those need no derivatives.
+        if self.is_wary:
+            totals = self.measure(params, self.passing(rows), scale, self.kept, factor)
+            if not totals[0] <= _SURELY_WORSE * self.least_cost:
+                return totals
+        self.differences.fill(params, self.x, self.caught)
+        totals = self.measure(params, self.passing(rows), scale, self.kept, factor)
+        if totals[0] < self.least_cost and math.isfinite(factor[-1, -1]):
+            self.least_cost = totals[0]
+        else:
+            self.is_wary = self.problem.loss is Loss.SQUARES and not self.plan.method.n_linear
+        return totals
+
+    def _at_nearest_x(self, params: Floats, scale: float, factor: Floats, x_sigma: Floats) -> Totals:
+        """Slide each point to its nearest place on the curve, by the method and symbols of `kernels.shifts`."""
+        assert self.problem.sigma is not None
+        y, sigma, rows = self.problem.y[0], self.problem.sigma[0], self.differences.rows
+        u, direction, stride, least = np.zeros(self.x.shape), np.zeros(self.x.shape), 1.0, np.full(len(y), np.inf)
+        for _ in range(MOST_SLIDES):
+            trial = u + stride * direction
+            x = self.x + trial * x_sigma
+            rows[0] = self.model.value(list(params), x, self.caught)
+            h = np.where(x_sigma > 0, self.model.slopes(params, x, rows[0], OUT_OF_DOMAIN) * x_sigma / sigma, 0.0)
+            miss = (y - rows[0]) / sigma
+            e, v, cost = miss + (h * trial).sum(axis=0), 1 + (h * h).sum(axis=0), miss**2 + (trial**2).sum(axis=0)
+            better = cost <= least * (1 + _SETTLED**2)
+            u, direction = np.where(better, trial, u), np.where(better, h * e / v - trial, direction)
+            stride, least = np.where(better, np.minimum(2 * stride, 1.0), stride / 4), np.fmin(cost, least)
+            if not (np.abs(stride * direction) > _SETTLED).any():
+                break
+        self.differences.fill(params, x, self.caught)
+        moved = np.where(np.isfinite(rows[0] + e), rows[0] + e * sigma, y)
+        self.kept[KEPT_X:, : len(y)] = x[: max(len(self.kept) - KEPT_X, 0)]
+        data = rows[None], moved[None], (sigma * np.sqrt(v))[None], NO_CUBE
+        return self.measure(params, data, scale, self.kept[:KEPT_X], factor)
+
+
 def evaluator_for(problem: Problem, plan: Plan, n_kept: int) -> Evaluator:
     """The evaluator that suits a Problem of one curve."""
+    if isinstance(problem.model, FunctionModel):
+        return FunctionEvaluator(problem, plan, n_kept)
     return (ColumnEvaluator if needs_columns(problem) else Evaluator)(problem, plan, n_kept)
+
+
+def factor_at(problem: Problem, params: Floats, scale: float = 0.0) -> Floats:
+    """The careful factor of one curve at these parameters, with its columns in the order of the plan."""
+    plan = plan_for(problem)
+    evaluate, factor = evaluator_for(problem, plan, 0), np.empty((plan.free.size + 1,) * 2)
+    evaluate.careful = True
+    evaluate(params, scale, factor)
+    return factor
 
 
 def whiten(cov_root: Floats, rows: Floats) -> Floats:

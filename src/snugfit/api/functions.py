@@ -1,0 +1,101 @@
+"""A Python function as the model of a fit, and the points that it is fitted to."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from snugfit.data.cells import Spelling
+from snugfit.data.convert import is_frame
+from snugfit.data.dataset import Dataset, Label
+from snugfit.data.frames import table_of
+from snugfit.data.gather import gather
+from snugfit.data.table import Table
+from snugfit.data.variables import is_key
+from snugfit.errors import Finding, InputError, listing
+from snugfit.model.function import model_with_options
+from snugfit.model.function_called import FunctionModel
+from snugfit.model.function_names import Arguments, arguments_of, leading_variables, named
+from snugfit.model.model import Model
+
+
+def function_and_points(
+    function: Callable[..., Any],
+    x: Any,
+    y: Any,
+    table: Table | None,
+    start: Any,
+    *,
+    bounds: Any = None,
+    fixed: Any = None,
+    **columns: Any,
+) -> tuple[Model, Dataset]:
+    """The function's Model and its Dataset, whose findings say so if the function could not be traced.
+
+    The first argument takes x: a vector, or several variables laid out as they were given. Where the first
+    arguments are named after columns, each takes its own.
+    """
+    spread = _named_columns(arguments_of(function), x, y, table)
+    n_variables, in_columns = (len(spread), False) if spread else _layout(x, y, table)
+    plain = spread or (("x",) if n_variables == 1 else tuple(f"x{k + 1}" for k in range(n_variables)))
+    if is_frame(x) and not spread and n_variables > 1:
+        x = tuple(column.values for column in _as_table(x).filled)
+    data = gather(plain, None, x, y, table=table, **columns)
+    own = named(function, n_variables, start, fixed, is_spread=bool(spread))
+    if in_columns:
+        by_rows = own.function
+        own = own._replace(function=lambda x, *params: by_rows(x.T, *params))
+    model = model_with_options(own, data.x, start, bounds, fixed)
+    if model.variables != plain:
+        names = zip(data.x_labels, plain, model.variables, strict=True)
+        labels = tuple(Label(new) if table is None and label == Label(old) else label for label, old, new in names)
+        data = replace(data, variables=model.variables, x_labels=labels)
+    if isinstance(model, FunctionModel):
+        message = (
+            f"The function {own.name} was called from Python and differentiated by finite differences, because "
+            f"{model.reason}. That is slower and less exact than a function of plain NumPy operations."
+        )
+        data = replace(data, findings=(*data.findings, Finding("finite_differences", message)))
+    return model, data
+
+
+def _as_table(frame: Any) -> Table:
+    return frame if isinstance(frame, Table) else table_of(frame, Spelling())
+
+
+def _named_columns(arguments: Arguments, x: Any, y: Any, table: Table | None) -> tuple[str, ...]:
+    """The leading arguments that are named after columns of the data, or after keys of x."""
+    if isinstance(x, Mapping):
+        found = leading_variables(arguments, x)
+        if not found:
+            raise InputError(f"x holds {listing(list(x))}; give the function's first arguments those names.")
+        return found
+    if x is None and table is not None:
+        taken = [table.column(y)] if is_key(y) else []
+    elif type(x) is not np.ndarray and is_frame(x):
+        table, taken = _as_table(x), []
+    else:
+        return ()
+    columns = [column for column in table.filled if column not in taken]
+    exact = {name for column in columns for name in (column.name, column.label.name)}
+    # The first argument is a variable in any case, so its name may match more loosely.
+    exact |= {name for name in arguments.positional[:1] if any(column in columns for column in table.named(name))}
+    return leading_variables(arguments, exact)
+
+
+def _layout(x: Any, y: Any, table: Table | None) -> tuple[int, bool]:
+    """How many variables x holds, and whether each is one of its columns."""
+    if isinstance(x, tuple | list) and x and (np.ndim(x[0]) or (table is not None and isinstance(x[0], str))):
+        if isinstance(x, tuple) or isinstance(x[0], str):
+            return len(x), False
+        shape = len(x), len(x[0])
+    elif type(x) is not np.ndarray and is_frame(x):
+        return len(_as_table(x).filled), False
+    elif getattr(x, "ndim", 1) == 2:
+        shape = x.shape
+    else:
+        return 1, False
+    n_points = len(table) if table is not None and (y is None or is_key(y)) else np.size(y)
+    in_columns = shape[1] != n_points
+    return shape[in_columns], in_columns and shape[1] > 1

@@ -1,0 +1,1 @@
+"""Drop-in replacements for the fitters of SciPy and NumPy."""

@@ -1,0 +1,208 @@
+"""SciPy's curve_fit, on snugfit's engine."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.compat import scipy_arguments as given
+from snugfit.engine.evaluator import factor_at, whiten
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Problem
+from snugfit.engine.rank import directions
+from snugfit.engine.solutions import STATUSES, Solutions, Status
+from snugfit.errors import FitWarning, InputError
+from snugfit.model.function import model_of
+from snugfit.model.function_called import EPSILON, hushed
+from snugfit.model.function_names import Arguments, Named, arguments_of, name_of
+from snugfit.search.domain import NotFiniteError
+from snugfit.search.strategy import Found, best_fit
+
+_FTOL = 1.49012e-8  # SciPy's default: the share of the cost that a step must gain to be worth taking.
+_LOOSEST = 1e-3  # In standard errors; no ftol stops a fit further than this from its minimum.
+
+
+def curve_fit(
+    f: Callable[..., Any],
+    xdata: Any,
+    ydata: Any,
+    p0: Any = None,
+    sigma: Any = None,
+    absolute_sigma: bool = False,
+    check_finite: bool | None = None,
+    bounds: Any = given.NO_BOUNDS,
+    method: str | None = None,
+    jac: Any = None,
+    *,
+    full_output: bool = False,
+    nan_policy: str | None = None,
+    **kwargs: Any,
+) -> tuple[Any, ...]:
+    """`popt` and `pcov` for `f(xdata, *params)`, with the arguments and conventions of scipy.optimize.curve_fit.
+
+    Without `p0` the start is searched for. With `full_output`, `infodict`, `mesg` and `ier` follow. A fit that does
+    not converge raises RuntimeError, and a covariance that cannot be estimated is infinite, with an OptimizeWarning.
+
+    >>> import snugfit as sf
+    >>> popt, pcov = sf.curve_fit(lambda x, m, c: m * x + c, [1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9])
+    >>> popt.round(2).tolist()
+    [1.96, 0.1]
+    """
+    start = _start(f, p0)
+    lower, upper = given.limits_of(bounds, start.size)
+    method = given.check_method(method, lower is not None, jac, kwargs)
+    if lower is not None and ((start < lower) | (start > upper)).any():
+        raise InputError("Initial guess is outside of provided bounds; move p0 inside them, or leave it out.")
+    points = given.points_of(xdata, ydata, sigma, check_finite, nan_policy)
+    problem = _problem(f, points, start, lower, upper, jac, kwargs)
+    found = _fit(problem, p0 is not None, method, kwargs.get("max_nfev") or kwargs.get("maxfev"))
+    solutions = found.solutions
+    outcome = solutions.outcomes[0]
+    status = STATUSES[outcome["status"]]
+    if status in (Status.EXHAUSTED, Status.NOT_FINITE):
+        raise RuntimeError(
+            "Optimal parameters not found: the number of calls to function has reached maxfev, or the search its "
+            "limit. Raise maxfev, or give a better p0."
+        )
+    if status is Status.STALLED:
+        _warn("The fit stalled before it reached a minimum; try another p0, or leave it out.")
+    dof = problem.y.shape[1] - start.size
+    pcov = _covariance(problem, solutions, outcome["rank"]) if dof > 0 or absolute_sigma else None
+    if pcov is None:
+        _warn("Covariance of the parameters could not be estimated")
+        pcov = np.full((start.size, start.size), np.inf)
+    elif not absolute_sigma:
+        pcov *= outcome["scatter"] / dof
+    if not full_output:
+        return solutions.params[0], pcov
+    return solutions.params[0], pcov, *_full_output(found, status, method)
+
+
+def _start(f: Callable[..., Any], p0: Any) -> Floats:
+    """p0 as a vector, or NaN for each of the function's parameters."""
+    if p0 is None:
+        n_params = len(arguments_of(f).positional) - 1
+        if n_params < 1:
+            raise InputError("Unable to determine number of fit parameters. Give p0, or name them in the function.")
+        return np.full(n_params, np.nan)
+    start = np.array(p0, dtype=np.float64).ravel()
+    if not (start.size and all(map(math.isfinite, start.tolist()))):
+        raise InputError(f"p0 is {p0!r}; give a finite number for each parameter, or leave it out.")
+    return start
+
+
+@lru_cache(maxsize=256)
+def _names(arguments: Arguments, n_params: int, n_variables: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Names for the variables and the parameters; only messages show them."""
+    own = arguments.positional[1 : 1 + n_params]
+    return tuple(f"x[{k}]" for k in range(n_variables)), (*own, *(f"p[{j}]" for j in range(len(own), n_params)))
+
+
+def _problem(
+    f: Callable[..., Any],
+    points: given.Points,
+    start: Floats,
+    lower: Any,
+    upper: Any,
+    jac: Any,
+    options: dict[str, Any],
+) -> Problem:
+    xdata, y, sigma = points
+    if y.size == 1:
+        # One number stands for them all, as when the function returns residuals and ydata is 0.
+        with hushed():
+            y = np.full(np.size(f(np.copy(xdata) if type(xdata) is np.ndarray else xdata, *_or_ones(start))), y[0])
+    if y.size < start.size:
+        raise TypeError(
+            f"The number of func parameters={start.size} must not exceed the number of data points={y.size}"
+        )
+    x, restore = given.variables_in(xdata, y.size)
+    sigma, cov_root = given.noise_of(sigma, y.size)
+    loss, scale = given.loss_of(options, cov_root is not None)
+
+    def as_called(function: Callable[..., Any]) -> Callable[..., Any]:
+        return function if restore is None else lambda x, *params: function(restore(x), *params)
+
+    # A fall in cost of this share is a distance to the minimum of this many standard errors.
+    share = min(options.get(name, _FTOL) or 0.0 for name in ("ftol", "xtol")) if options else _FTOL
+    settings: dict[str, Any] = {"tolerance": min(math.sqrt(share * (y.size - start.size)), _LOOSEST)}
+    if callable(jac):
+        settings["jac"] = as_called((lambda *args: np.transpose(jac(*args))) if options.get("col_deriv") else jac)
+    if options.get("epsfcn") or options.get("diff_step") is not None:
+        settings["precision"] = float(max(options.get("epsfcn") or np.max(options["diff_step"]) ** 2, EPSILON))
+    function = Named(as_called(f), name_of(f), *_names(arguments_of(f), start.size, len(x)))
+    model = model_of(function, x, start, lower, upper, **settings)
+    return Problem(model, x[None], y[None], start[None], sigma, None, cov_root, lower, upper, loss=loss, scale=scale)
+
+
+def _or_ones(start: Floats) -> Floats:
+    return np.where(np.isnan(start), 1.0, start)
+
+
+def _fit(problem: Problem, is_started: bool, method: str, maxfev: int | None) -> Found:
+    search = None
+    if maxfev and not plan_for(problem).is_linear:
+        problem = replace(problem, max_evaluations=int(maxfev))
+        # Less than SciPy's own default is meant as a limit on the work, which a search would break.
+        search = False if is_started and maxfev < 100 * problem.start.size else None
+    try:
+        return best_fit(problem, is_started=is_started, search=search, seed=0)
+    except NotFiniteError as error:
+        if method == "lm":
+            raise RuntimeError(f"Optimal parameters not found: {error}") from None
+        raise InputError(f"Residuals are not finite in the initial point. {error}") from None
+
+
+def _covariance(problem: Problem, solutions: Solutions, rank: int) -> Floats | None:
+    """The inverse of J'J, or None if it has none. As in SciPy, a bound that is touched plays no part."""
+    factor, n_params = solutions.factor, solutions.free.size
+    if factor is None or rank < n_params:
+        # The fit's own factor, in the user's parameters and with nothing held.
+        factor = factor_at(problem, solutions.params[0], solutions.outcomes["scale"][0])
+        found = directions(factor[None], np.zeros((1, n_params), bool), np.array([problem.model.rank_tolerance]))
+        if found.rank[0] < n_params or np.isinf(solutions.errors).any():
+            return None
+        root = found.vectors[0]
+    else:
+        root = np.asarray(np.linalg.inv(factor[:-1, :-1]), dtype=np.float64)
+        root = root if solutions.working is None else solutions.working.conversion @ root
+    root = root.take(solutions.free.argsort(), axis=0)
+    return root.dot(root.T)  # type: ignore[no-any-return]
+
+
+def _full_output(found: Found, status: Status, method: str) -> tuple[dict[str, Any], str, int]:
+    """infodict, mesg and ier. MINPACK's entries describe a QR decomposition of the Jacobian, here without pivots."""
+    problem, params = found.problem, found.solutions.params[0]
+    rows = (
+        problem.model.columns(params, problem.x[0]) if method == "lm" else problem.model.values(params[None], problem.x)
+    )
+    rows[0] -= problem.y[0]
+    if problem.cov_root is not None:
+        rows = whiten(problem.cov_root, rows)
+    elif problem.sigma is not None:
+        rows /= problem.sigma
+    info = {"nfev": int(found.solutions.outcomes["n_evaluations"][0]), "fvec": rows[0]}
+    if method == "lm":
+        q, r = np.linalg.qr(rows[1:].T)
+        fjac = np.zeros(rows[1:].shape)
+        fjac[:, : len(r)] = r.T
+        info |= {"fjac": fjac, "ipvt": np.arange(len(r), dtype=np.int32), "qtf": rows[0] @ q}
+    message = f"The fit ended as {status}{', from a start that a search found' * found.searched}."
+    return info, message, 2 if status is Status.STALLED else 1
+
+
+@cache
+def _warning() -> type[Warning]:
+    """A category that filters for SciPy's warning and for ours both catch."""
+    from scipy.optimize import OptimizeWarning
+
+    return type("OptimizeWarning", (OptimizeWarning, FitWarning), {})
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, _warning(), stacklevel=3)

@@ -1,0 +1,221 @@
+"""The model of a function that cannot be traced, and so is called from Python."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.errors import InputError
+from snugfit.kernels.differences import LEEWAY, take_differences
+from snugfit.model.model import Model
+
+# How a function says that parameters are outside its domain. Any other exception is a fault, and is never caught.
+OUT_OF_DOMAIN = (ValueError, ArithmeticError, RuntimeError, AssertionError, IndexError)
+EPSILON = 2.0**-52
+# In standard errors. The solver takes one more step from there, which leaves errors far below this.
+DIFFERENCE_TOLERANCE = 1e-4
+
+_FLOAT = np.dtype(np.float64)
+_LARGEST_SHARE = 1e-3  # Of a parameter, for a step that is tried first.
+_GROWTHS = (1e3, 1e3, 1e3, 1e6, 1e9, 1e12)  # Of a step that changes nothing; gently at first, to stay in the domain.
+_X_STEP = EPSILON ** (1 / 3)
+
+Caught = tuple[type[BaseException], ...]
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Silence a function while it is called at values that its user did not choose."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield
+
+
+def call(function: Callable[..., Any], x: Floats, params: Sequence[Any], caught: Caught = ()) -> Any:
+    """The function's result for a copy of x, (n_variables, n_points); None if it raises one of `caught`."""
+    try:
+        result = function(x[0].copy() if len(x) == 1 else x.copy(), *params)
+    except caught:
+        return None
+    if result is None:
+        raise InputError("The function returned None; end it with a return of the model's values.")
+    return result
+
+
+def as_values(result: Any, n_points: int) -> Floats:
+    """A result of `call` as one float for each point; NaN for None."""
+    if type(result) is np.ndarray and result.dtype is _FLOAT and result.shape == (n_points,):
+        return result
+    values = np.asarray(np.nan if result is None else result)
+    if values.dtype.kind == "c":
+        raise InputError("The function returned complex values; return their real part, their size, or both stacked.")
+    if values.size not in (1, n_points):
+        raise InputError(
+            f"The function returned an array of shape {values.shape} for {n_points:,} points; "
+            "it must return one value for each."
+        )
+    return np.broadcast_to(values.astype(np.float64).ravel(), n_points)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FunctionModel(Model):
+    """`function(x, *params)`, which is untraceable for this `reason`; `jac` likewise gives (n_points, n_params).
+
+    `start` is the user's own, with NaN where none was given. `precision` is the relative error of the values.
+    `known` may hold the values for one pair of params and x, under their bytes. `has_answered` is empty until
+    some call has returned. `straight` lists the parameters that have been seen to be linear.
+    """
+
+    function: Callable[..., Any]
+    reason: str
+    start: Floats
+    jac: Callable[..., Any] | None = None
+    precision: float = EPSILON
+    straight: tuple[int, ...] = ()
+    tolerance: float = DIFFERENCE_TOLERANCE
+    known: dict[tuple[bytes, bytes], Floats] = field(default_factory=dict)
+    has_answered: set[bool] = field(default_factory=set)
+
+    @property
+    def rank_tolerance(self) -> float:
+        return super().rank_tolerance if self.jac else min(0.5 * LEEWAY * math.sqrt(self.precision), 1e-3)
+
+    @property
+    def least_tolerance(self) -> float:
+        return 0.0 if self.jac else self.tolerance
+
+    @cached_property
+    def kinked(self) -> bool:
+        """It may be, for all that can be told."""
+        return True
+
+    def linear(self, fixed: frozenset[int] = frozenset()) -> tuple[int, ...]:
+        return tuple(j for j in self.straight if j not in fixed)
+
+    def value(self, params: Sequence[Any], x: Floats, caught: Caught) -> Floats:
+        """The function at one set of parameters; NaN if it raises one of `caught`."""
+        result = call(self.function, x, params, caught)
+        if not self.has_answered and result is not None:
+            self.has_answered.add(True)
+        return as_values(result, x.shape[1])
+
+    def values(self, params: Floats, x: Floats) -> Floats:
+        """As `Model.values`. Among several sets of parameters, one outside the function's domain gives NaN."""
+        out = np.empty((len(params), x.shape[-1]))
+        xs = np.broadcast_to(x, (len(params), *x.shape[-2:]))
+        with hushed():
+            for row, own, own_x in zip(out, params, xs, strict=True):
+                row[:] = self.value(list(own), own_x, OUT_OF_DOMAIN if len(params) > 1 else ())
+        return out
+
+    def columns(self, params: Floats, x: Floats, *, slopes: bool = False) -> Floats:
+        params, far = np.ascontiguousarray(params, dtype=np.float64), np.full(len(self.params), np.inf)
+        differences = Differences(self, np.arange(len(params)), -far, far, x.shape[1])
+        with hushed():
+            differences.rows[0] = self.value(list(params), x, ())
+            differences.fill(params, x, OUT_OF_DOMAIN)
+            if slopes:
+                return np.concatenate([differences.rows, self.slopes(params, x, differences.rows[0], OUT_OF_DOMAIN)])
+        return differences.rows
+
+    def slopes(self, params: Floats, x: Floats, values: Floats, caught: Caught) -> Floats:
+        """The derivative by each variable, from two steps toward its middle, which stay inside its range."""
+        out = np.empty(x.shape)
+        for k, row in enumerate(x):
+            low, high = np.fmin.reduce(row), np.fmax.reduce(row)
+            span = (high - low) or abs(high) or 1.0
+            # Values of one sign may spread over many powers of ten, and then each is its own scale.
+            scale = np.minimum(np.abs(row), span) if low > 0 or high < 0 else np.maximum(np.abs(row), 1e-2 * span)
+            size = np.maximum(_X_STEP * scale, 16 * np.spacing(np.abs(row)))
+            step, moved = row + np.copysign(size, low / 2 + high / 2 - row) - row, x.copy()
+            out[k] = -3 * values
+            for weight in (4, -1):
+                moved[k] += step
+                out[k] += weight * self.value(list(params), moved, caught)
+            out[k] /= 2 * step
+        return out
+
+
+class Differences:
+    """Derivatives by the `free` parameters, within their bounds. Each use learns the steps for the next.
+
+    `rows` is like `Model.columns`. Its user writes the first, and `fill` the others.
+    """
+
+    def __init__(self, model: FunctionModel, free: Ints, lower: Floats, upper: Floats, n_points: int) -> None:
+        self.model, self.free, self.lower, self.upper = model, free, lower.tolist(), upper.tolist()
+        self.rows = np.zeros((len(model.params) + 1, n_points))
+        self.best_steps: list[float] = [math.nan] * len(free)
+
+    def fill(self, params: Floats, x: Floats, caught: Caught) -> None:
+        """Write the derivatives at these parameters."""
+        model, rows, args, plain = self.model, self.rows, list(params), params.tolist()
+        if model.jac:
+            rows[1:] = _as_jacobian(call(model.jac, x, args, caught), rows[1:].shape)
+            return
+        steps = []
+        for j, best in zip(self.free.tolist(), self.best_steps, strict=True):
+            held, size = args[j], abs(plain[j])
+            if not 0.0 < best < math.inf:
+                best = math.sqrt(model.precision) * (size or 1.0)
+            steps.append(self._step(j, plain[j], min(best, _LARGEST_SHARE * size or best)))
+            args[j] = held + steps[-1]
+            rows[1 + j] = model.value(args, x, caught)
+            args[j] = held
+        best_steps = np.array(steps)
+        target = take_differences(rows, self.free, params, model.precision, best_steps)
+        self.best_steps = best_steps.tolist()
+        for k, j in enumerate(self.free.tolist() if target < 0 else ()):
+            if not 1 / LEEWAY <= self.best_steps[k] / abs(steps[k]) <= LEEWAY:
+                self.best_steps[k] = self._mend(params, x, j, steps[k], -target)
+
+    def _step(self, j: int, value: float, step: float) -> float:
+        """A step of about this size and direction, which stays in bounds and adds to the value without rounding."""
+        size = max(abs(step), 4 * math.ulp(value), 1e-300)
+        above, below = self.upper[j] - value, value - self.lower[j]
+        rises = above >= min(size, below) if step > 0 else below < min(size, above)
+        return ((value + min(size, above) if rises else value - min(size, below)) - value) or size
+
+    def _mend(self, params: Floats, x: Floats, j: int, step: float, target: float) -> float:
+        """Find one derivative anew, seeking a step that changes the model by about `target`; return that step."""
+        rows, args, usable = self.rows, list(params), np.isfinite(self.rows[0])
+        if not usable.any():
+            return math.nan
+
+        def attempt(step: float) -> tuple[float, Floats, float]:
+            step = self._step(j, params[j], step)
+            args[j] = params[j] + step
+            change = self.model.value(args, x, OUT_OF_DOMAIN) - rows[0]
+            return step, change / step, np.abs(change[usable]).mean()
+
+        change = np.abs(rows[1 + j, usable]).mean() * abs(step)
+        if not change < math.inf:
+            step, rows[1 + j], change = attempt(-step)
+        for growth in _GROWTHS:
+            if not change < math.inf or target / LEEWAY <= change <= target * LEEWAY:
+                break
+            new_step, slope, new_change = attempt(step * (min(target / change, 1e12) if change else growth))
+            is_far = abs(step) > 0.1 * abs(params[j]) > 0
+            if change and not new_change:
+                # The function moves in jumps. A short span across them is a slope, and a long one says nothing.
+                rows[1 + j] *= not is_far
+                return math.nan
+            saturates = 1e-5 * target < change < target and not 0.5 < new_change * step / (change * new_step) < 2
+            if saturates or new_step == step or not new_change < math.inf:
+                break
+            step, rows[1 + j], change = new_step, slope, new_change
+        return float(abs(step)) if change else math.nan
+
+
+def _as_jacobian(result: Any, shape: tuple[int, ...]) -> Any:
+    if result is None:
+        return np.nan
+    matrix = np.asarray(result.toarray() if hasattr(result, "toarray") else result, dtype=np.float64)
+    if matrix.shape != shape[::-1] and not (min(shape) == 1 and matrix.size == max(shape)):
+        raise InputError(f"jac returned shape {matrix.shape}; give (n_points, n_params), which is {shape[::-1]}.")
+    return matrix.T.reshape(shape)
