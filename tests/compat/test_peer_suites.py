@@ -13,7 +13,9 @@ from scipy.optimize.tests import test_minpack
 import snugfit as sf
 
 # Each is a difference that docs/migrating.md lists.
-DIFFERENCES = {}
+DIFFERENCES = {
+    "test_gh4555b": "pins pcov at the last Jacobian before the minimum to 2e-7; ours is taken at the minimum",
+}
 
 
 def cases(suite, keep):
