@@ -10,13 +10,14 @@ from matplotlib.lines import Line2D
 
 from snugfit.arrays import Floats
 from snugfit.errors import InputError
-from snugfit.expr.graph import ZERO, Node
+from snugfit.expr.graph import ZERO
+from snugfit.model.components import components as components_of
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
-from snugfit.show.plot.components import components as components_of
 from snugfit.show.plot.figure import Sheet, hide_labels, set_title
 from snugfit.show.plot.marks import (
     COLOURS,
+    DARK,
     DASHES,
     DENSE,
     GREY,
@@ -32,6 +33,7 @@ from snugfit.show.plot.scales import Scale
 from snugfit.show.plot.scene import Scene, Trace
 from snugfit.show.plot.text import shortened
 from snugfit.show.rounding import figure, with_error
+from snugfit.uncertainty.bands import band as band_of
 from snugfit.uncertainty.distributions import check_level
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.intervals import quoted_errors
@@ -75,13 +77,14 @@ def plot_fit(
     if not scene.is_grouped and (color is not None or n_earlier or label):
         look = Look.of(n_earlier % len(COLOURS), 1)
         scene.traces[0].look = look if color is None else replace(look, colour=color)
-    panel = Panel.on(ax, scene.across, scene.up)
+    bands = _bands(scene, band, level)
+    panel = Panel.on(ax, scene.across, scene.up.including(np.hstack([[], *(e.ravel() for _, e in bands)]), 0.5))
     curve_colour = RED if sheet and color is None and not scene.is_grouped else None
     most_groups, most_params = (_MOST_GROUPS, _MOST_PARAMS) if sheet else (_MOST_WITHIN, _MOST_WITHIN)
 
-    key = at_most(draw_fit(panel, scene, curve_colour, label), most_groups + 2 * (not scene.is_grouped))
-    extras = _draw_bands(panel, scene, band, level, curve_colour) if band else []
-    key += extras if sheet or not label else []
+    key = at_most(draw_fit(panel, scene, curve_colour, label), most_groups)
+    areas = [panel.band(trace.x, edges[0], edges[1], curve_colour or trace.look.colour) for trace, edges in bands]
+    key += [(area, f"{100 * level:g}% {band} band") for area in areas[:1] if sheet or not label]
     key += _draw_components(panel, scene) if components else []
     key += _draw_segments(panel, scene) if segments else []
     if scene.outliers.any() and len(scene.y) <= DENSE:
@@ -126,48 +129,38 @@ def draw_fit(panel: Panel, scene: Scene, curve_colour: Any, label: str | None = 
     return key
 
 
-def _draw_bands(panel: Panel, scene: Scene, kind: str, level: float, colour: Any) -> list[Entry]:
-    from snugfit.uncertainty.bands import band
-
-    fit, areas = scene.fit, []
-    if not (scene.has_curve and fit.linearisation.began and fit.dof > 0) or len(scene.traces) > len(COLOURS):
+def _bands(scene: Scene, kind: str | None, level: float) -> list[tuple[Trace, Floats]]:
+    """The two edges about each curve that has a band; many groups' bands would hide each other."""
+    fit = scene.fit
+    if not (kind and scene.has_curve and fit.linearisation.began) or len(scene.traces) > len(COLOURS):
         return []
-    for trace in scene.traces:
-        low, high = band(fit, trace.variables, trace.x.shape, level, kind, _new_sigma(scene, trace, kind))
-        is_known = np.isfinite(low) & np.isfinite(high) & np.isfinite(trace.y)
-        if is_known.any():
-            areas.append(panel.band(trace.x, np.where(is_known, low, np.nan), high, colour or trace.look.colour))
-    return [(area, f"{100 * level:g}% {kind} band") for area in areas[:1]]
-
-
-def _new_sigma(scene: Scene, trace: Trace, kind: str) -> Floats | None:
-    """For a prediction, a new point is as uncertain as its measured neighbours."""
-    if kind != "prediction" or scene.sigma is None:
-        return None
-    x, sigma = scene.x[trace.points], scene.sigma[trace.points]
-    order = np.argsort(x)
-    return np.interp(trace.x, x[order], sigma[order])
+    found = [(trace, np.array(band_of(fit, trace.variables, trace.x.shape, level, kind))) for trace in scene.traces]
+    found = [(trace, np.where(np.isfinite([*edges, trace.y]).all(axis=0), edges, np.nan)) for trace, edges in found]
+    return [(trace, edges) for trace, edges in found if not np.isnan(edges).all()]
 
 
 def _draw_components(panel: Panel, scene: Scene) -> list[Entry]:
-    model = scene.model
-    parts, baseline = components_of(model) if scene.has_curve and not scene.is_grouped else ([], None)
+    """Each term of a sum, standing on the baseline. One term on a constant is the curve itself."""
+    parts = dict(components_of(scene.model)) if scene.has_curve and not scene.is_grouped else {}
+    baseline = parts.pop("baseline", None)
+    is_sloping = baseline is not None and not (baseline.expression or ZERO).names.isdisjoint(baseline.variables)
+    if len(parts) + is_sloping < 2:
+        return []
 
-    def draw(shape: Node, named: Node, **style: Any) -> list[Entry]:
-        part = Model("", model.params, model.variables, shape)
-        x, y = scene.sampled(lambda x: part.values(scene.fit.solutions.params, x[None])[0], scene.span, scene.x, 8)
-        if not (np.abs(panel.up.shares(y) - 0.5) < 0.54).any():
-            return []
-        names = ", ".join(name for name in model.params if name in named.names)
-        return [(panel.line(x, y, linewidth=1.0, zorder=2.3, **style), f"term in {names}" if names else "fixed term")]
+    def draw(words: str, terms: list[Model], **style: Any) -> list[Entry]:
+        def curve(x: Floats) -> Floats:
+            return np.add.reduce([term.values(scene.fit.solutions.params, x[None])[0] for term in terms])
+
+        x, y = scene.sampled(curve, scene.span, scene.x, len(parts))
+        is_in_view = (np.abs(panel.up.shares(y) - 0.5) < 0.54).any()
+        return [(panel.line(x, y, linewidth=1.2, zorder=2.0, **style), words)] if is_in_view else []
 
     key: list[Entry] = []
-    is_few = len(parts) < len(DASHES)
-    for index, part in enumerate(parts):
-        style = {"color": COLOURS[2 + index], "linestyle": DASHES[1 + index]} if is_few else {"color": COLOURS[-1]}
-        key += draw(part + (baseline or ZERO), part, **{"linestyle": DASHES[4], **style})
-    key = key if is_few else [(line, "terms") for line, _ in key[:1]]
-    return key + ([(line, "baseline") for line, _ in draw(baseline, baseline, color=GREY)] if baseline else [])
+    under, is_few = [baseline] if baseline else [], len(parts) < len(DASHES)
+    for index, (name, part) in enumerate(parts.items()):
+        colour, dashes = (COLOURS[2 + index], DASHES[1 + index]) if is_few else (DARK, DASHES[4])
+        key += draw(name if is_few else "terms", [part, *under], color=colour, linestyle=dashes)
+    return (key if is_few else key[:1]) + (draw("baseline", under, color=GREY) if under else [])
 
 
 def _draw_segments(panel: Panel, scene: Scene) -> list[Entry]:
@@ -178,7 +171,7 @@ def _draw_segments(panel: Panel, scene: Scene) -> list[Entry]:
     nearest = fit.linearisation.nearest_x if fit.linearisation.began else fit.data.x
     ends = fit.linearisation.values(nearest)
     x = [scene.x, nearest[0] if scene.has_curve else scene.x]
-    lines = panel.segments(x, [scene.y, ends], color=COLOURS[-1], linewidth=1.2, zorder=2.05)
+    lines = panel.segments(x, [scene.y, ends], color=DARK, linewidth=1.2, zorder=2.05)
     return [(lines, "residuals"), (None, f"sum of squares = {figure(fit.ssr, 4)}")]
 
 

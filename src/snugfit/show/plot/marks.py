@@ -20,7 +20,7 @@ COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY, DARK = (
     "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444",
 )  # fmt: skip
 GREY = "#8c8c8c"
-DASHES = ("-", (0, (5, 2)), (0, (1, 1.3)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 1.5)), (0, (6, 1.5, 1, 1.5, 1, 1.5)))
+DASHES = ("-", (0, (5, 2)), (0, (6, 1.5, 1, 1.5)), (0, (1, 1.3)), (0, (2.5, 1.5)), (0, (6, 1.5, 1, 1.5, 1, 1.5)))
 DENSE = 5000  # More points than this hide each other, and are drawn as a density.
 _MARKERS = "os^Dv<P>Xph"
 _CELLS_PER_INCH = 50

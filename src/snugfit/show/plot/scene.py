@@ -109,7 +109,7 @@ class Scene:
         return Trace(name, look, points, x, y, variables(x))
 
     def sampled(self, curve: Curve, span: Scale, measured: Floats, n_curves: int = 1) -> tuple[Floats, Floats]:
-        """One of several curves, over a span. Any parameter may be the place of a peak too narrow to be met by chance."""
+        """One of several curves, over a span. Any parameter may be the place of a peak too narrow to meet by chance."""
         most = max(500, (_SLOW_SAMPLES if self.model.expression is None else _SAMPLES) // n_curves)
         places = thinned(self.fit.solutions.params[0], _LANDMARKS)
         return sample(curve, span, self.heights, np.concatenate([thinned(measured, _LANDMARKS), places]), most)
