@@ -19,7 +19,7 @@ def key_of(ax):
 
 def texts_of(figure):
     texts = list(figure.texts)
-    for ax in [*figure.axes, *(child for ax in figure.axes for child in ax.child_axes)]:
+    for ax in [*figure.axes, *(child for parent in figure.axes for child in parent.child_axes)]:
         texts += [ax.title, *ax.texts, *(ax.get_legend().get_texts() if ax.get_legend() else [])]
         for axis in (ax.xaxis, ax.yaxis):
             low, high = sorted(axis.get_view_interval())

@@ -81,7 +81,7 @@ def test_band_and_residuals_are_those_of_the_fit():
     residuals = y - line.intercept - line.slope * x
     assert points_of(lower)[:, 1] == pytest.approx(residuals)
     outline = main.collections[0].get_paths()[0].vertices
-    assert outline[:, 1].max() == pytest.approx(fit.band(5, kind="prediction")[1])
+    assert np.unique(outline[outline[:, 0] == 5, 1]) == pytest.approx(fit.band(5, kind="prediction"))
     assert outline[:, 1].max() < main.get_ylim()[1]
 
 

@@ -172,7 +172,8 @@ def _draw_segments(panel: Panel, scene: Scene) -> list[Entry]:
     ends = fit.linearisation.values(nearest)
     x = [scene.x, nearest[0] if scene.has_curve else scene.x]
     lines = panel.segments(x, [scene.y, ends], color=DARK, linewidth=1.2, zorder=2.05)
-    return [(lines, "residuals"), (None, f"sum of squares = {figure(fit.ssr, 4)}")]
+    total: list[Entry] = [(None, f"sum of squares = {figure(fit.ssr, 4)}")]
+    return [(lines, "residuals"), *(total if scene.residuals()[1].name == "Residual" else [])]
 
 
 def _draw_residuals(ax: Axes, scene: Scene) -> None:

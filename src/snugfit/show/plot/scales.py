@@ -98,7 +98,7 @@ class Scale:
         elif self.label.origin is not None:
             _set_calendar(axis, inches)
         elif axis.get_scale() == "linear":
-            n_steps = int(np.clip(inches / (0.7 if which == "x" else 0.36), 3, 8))
+            n_steps = int(np.clip(inches / (0.7 if which == "x" else 0.36), 4 if inches > 1.1 else 3, 8))
             axis.set_major_locator(ticker.MaxNLocator(n_steps, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(LinearTicks())
         getattr(ax, f"set_{which}lim")(*limits)
