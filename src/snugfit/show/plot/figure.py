@@ -107,9 +107,12 @@ class Sheet:
         down = _EDGE + top[rows > 0].max(initial=0.0) + bottom[rows < rows.max()].max(initial=0.0)
         width = at_left + self.n_columns * (self.width + across) - across + at_right
         height = at_top + sum(self.heights) + (len(self.heights) - 1) * down + at_bottom
+        is_named = np.array([bool(ax.get_ylabel()) for ax in self.panels.values()])
         for (row, column), ax in self.panels.items():
             # Fixed places line the names up, and spare Matplotlib from measuring every tick again.
-            ax.yaxis.set_label_coords(-(left[columns == column].max() - _LINE + 0.03) / self.width, 0.5)
+            ax.yaxis.set_label_coords(
+                -(left[(columns == column) & is_named].max(initial=0.0) - _LINE + 0.03) / self.width, 0.5
+            )
             ax.xaxis.set_label_coords(0.5, -(margins[row, column][3] - _LINE + 0.03) / self.heights[row])
             if (key := ax.get_legend()) is not None:
                 box = key.get_window_extent()

@@ -1,0 +1,200 @@
+"""Many fits at once: maps of their parameters, parameters against group, and a small plot of each curve."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from snugfit.arrays import Bools, Floats
+from snugfit.data.dataset import Label
+from snugfit.errors import InputError
+from snugfit.model.model import Model
+from snugfit.show.plot.choice import chosen_params
+from snugfit.show.plot.figure import Sheet, hide_labels, name_rows, set_title
+from snugfit.show.plot.fit import draw_fit
+from snugfit.show.plot.marks import BLUE, DENSE, RED, Look, Panel
+from snugfit.show.plot.scales import Scale, wants_log
+from snugfit.show.plot.scene import Scene
+from snugfit.show.plot.text import SMALL
+from snugfit.show.plot.ticks import LinearTicks
+from snugfit.uncertainty.fitted import Fitted
+
+_BY_DEFAULT, _MOST_PARAMS = 12, 48
+_CURVES_BY_DEFAULT, _MOST_CURVES = 24, 120  # Room for a plate of 96 wells.
+_MOST_NAMED = 100  # Groups; more are numbered.
+_BLANK = "#d0d0d0"  # Lighter than all of viridis but its yellow, and with no hue.
+
+
+class Batch(Protocol):
+    """The results of many fits. `sound` and each of `params` and `stderr` have the batch's shape."""
+
+    @property
+    def model(self) -> Model: ...
+    @property
+    def labels(self) -> Sequence[str] | None: ...
+    @property
+    def params(self) -> Mapping[str, Floats]: ...
+    @property
+    def stderr(self) -> Mapping[str, Floats]: ...
+    @property
+    def sound(self) -> Bools: ...
+    def __getitem__(self, key: Any) -> Fitted: ...
+
+
+def plot_parameters(fits: Batch, params: str | Sequence[str] | None = None, *, by: str = "group") -> Figure:
+    """A panel for each parameter: a map if the batch is shaped as an image, or else its value for each group."""
+    values, errors, sound = fits.params, fits.stderr, fits.sound
+    fixed = frozenset(index for index, own in enumerate(errors.values()) if not own.any())
+    names, notes = chosen_params(fits.model, fixed, params, _BY_DEFAULT, _MOST_PARAMS)
+    is_image = sum(length > 1 for length in sound.shape) > 1
+    if n_unsound := sound.size - np.count_nonzero(sound):
+        notes.insert(0, f"{'grey' if is_image else '×'}: {n_unsound:,} of {sound.size:,} fits are not sound")
+    if is_image:
+        images = {name: _tiled(np.where(sound, values[name], np.nan).squeeze()) for name in names}
+        return _maps(images).finish(beside=0.8, note="; ".join(notes))
+    estimates = {name: (values[name].ravel(), errors[name].ravel()) for name in names}
+    return _by_group(estimates, sound.ravel(), fits.labels, by).finish(note="; ".join(notes))
+
+
+def _tiled(stack: Floats) -> Floats:
+    """An image; a stack of them is laid out in reading order."""
+    if stack.ndim == 2:
+        return stack
+    images = stack.reshape(-1, *stack.shape[-2:])
+    n_columns = int(np.ceil(np.sqrt(len(images))))
+    images = np.pad(images, [(0, -len(images) % n_columns), (0, 1), (0, 1)], constant_values=np.nan)
+    rows = images.reshape(-1, n_columns, *images.shape[1:]).swapaxes(1, 2)
+    return rows.reshape(-1, n_columns * images.shape[2])[:-1, :-1]
+
+
+def _maps(images: Mapping[str, Floats]) -> Sheet:
+    n_rows, n_columns = next(iter(images.values())).shape
+    shape = float(np.clip(n_rows / n_columns, 0.4, 2.0)) ** 0.5
+    sheet, panels = Sheet.wrapped(len(images), 2.4 / shape, 2.4 * shape, 3)
+    for ax, (name, image) in zip(panels, images.items(), strict=True):
+        known = image[np.isfinite(image)]
+        # One wild pixel must not take all the colours.
+        ends = np.quantile(known, [0.01, 0.99], method="nearest") if known.size else known
+        scale = Scale.over(Label(name), ends)
+        colours = colormaps["viridis"].with_extremes(bad=_BLANK)
+        drawn = ax.imshow(image, colours, vmin=scale.low, vmax=scale.high, aspect="auto", origin="upper")
+        is_below, is_above = bool((known < scale.low).any()), bool((known > scale.high).any())
+        extend = ("neither", "min", "max", "both")[is_below + 2 * is_above]
+        bar = sheet.figure.colorbar(drawn, cax=ax.inset_axes((1.04, 0, 0.12 / sheet.width, 1)), extend=extend)
+        bar.set_ticks(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        bar.formatter = LinearTicks()
+        bar.ax.tick_params(labelsize=SMALL, length=2)
+        bar.ax.yaxis.get_offset_text().set(fontsize=SMALL, horizontalalignment="left")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
+        set_title(ax, name)
+    return sheet
+
+
+def _by_group(
+    estimates: Mapping[str, tuple[Floats, Floats]], sound: Bools, labels: Sequence[str] | None, by: str
+) -> Sheet:
+    """Groups that are numbers go along x. Those with names go down the side, where names have room."""
+    numbers = _as_numbers(labels)
+    is_named = labels is not None and numbers is None and len(labels) <= _MOST_NAMED
+    places = np.arange(float(len(sound))) if numbers is None else numbers
+    label = Label("index" if numbers is None else by)
+    groups = Scale.over(label, places, numbers is not None and wants_log("", None, label, places))
+    size = (1.9, 0.3 + 0.17 * len(sound), 4) if is_named else (2.9, 2.0, 3 if len(estimates) > 4 else 2)
+    sheet, panels = Sheet.wrapped(len(estimates), *size)
+    for index, (ax, (name, (values, errors))) in enumerate(zip(panels, estimates.items(), strict=True)):
+        shown = sound if sound.any() else ~sound
+        is_log = wants_log("", None, Label(name), values[shown]) and bool(values[shown].min() > 0)
+        scale = Scale.over(Label(name), values[shown], is_log).with_errors(values[shown], errors[shown])
+        # A fit that is not sound is marked even if its value is unknown or off the scale.
+        marked = np.clip(np.nan_to_num(values[~sound], nan=scale.low), scale.low, scale.high)
+        order = slice(None, None, -1 if is_named else 1)
+        panel = Panel.on(ax, *(groups, scale)[order], y_named=not is_named)
+        _draw_estimates(panel, order, places[sound], values[sound], errors[sound])
+        _draw_crosses(panel, *(places[~sound], marked)[order], len(sound))
+        if is_named and labels is not None:
+            name_rows(ax, labels)
+            ax.grid(axis="y", color="#e6e6e6", linewidth=0.6)
+            hide_labels(ax, "y" * (index % sheet.n_columns > 0))
+        elif numbers is None:
+            ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    return sheet
+
+
+def _draw_estimates(panel: Panel, order: slice, places: Floats, values: Floats, errors: Floats) -> None:
+    x, y = (places, values)[order]
+    if len(places) > DENSE:
+        panel.density(x, y, BLUE)
+        return
+    bars_x, bars_y = ([places, places], [values - errors, values + errors])[order]
+    panel.bars(bars_x, bars_y, BLUE, len(places))
+    panel.points(x, y, Look(), len(places))
+
+
+def _draw_crosses(panel: Panel, x: Floats, y: Floats, crowd: int) -> Line2D:
+    return panel.points(x, y, Look(RED, "x"), crowd, markeredgewidth=1.2, markersize=5 if crowd < 500 else 3)
+
+
+def _as_numbers(labels: Sequence[str] | None) -> Floats | None:
+    try:
+        numbers = np.array(labels, dtype=np.float64)
+    except ValueError:
+        return None
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def plot_curves(fits: Batch, which: Any = None, *, xscale: str | None = None, yscale: str | None = None) -> Figure:
+    """A small plot of each fit in `which`: labels, indices or a mask. By default, 24 spread through the batch."""
+    sound, labels = fits.sound, fits.labels
+    indices, n_wanted = _chosen_fits(which, sound.shape, labels)
+    sheet, panels = Sheet.wrapped(len(indices), 1.7, 1.2, max(4, int(np.sqrt(1.5 * len(indices)))))
+    for position, (ax, index) in enumerate(zip(panels, indices, strict=True)):
+        name = labels[index] if labels else f"[{', '.join(map(str, np.unravel_index(index, sound.shape)))}]"
+        fit = fits[index]
+        named = {"x_named": position >= len(indices) - sheet.n_columns, "y_named": position % sheet.n_columns == 0}
+        _draw_small(ax, fit, xscale, yscale, named)
+        if sound.flat[index]:
+            set_title(ax, name, SMALL)
+        else:
+            trouble = "no signal" if fit.status == "converged" else fit.status.replace("_", " ")
+            set_title(ax, f"{name}: {trouble}", SMALL, color=RED)
+    return sheet.finish(note=f"{len(indices)} of {n_wanted:,} fits; see which=" * (len(indices) < n_wanted))
+
+
+def _draw_small(ax: Axes, fit: Fitted, xscale: str | None, yscale: str | None, named: Mapping[str, bool]) -> None:
+    if not fit.n_points:
+        ax.set(xticks=[], yticks=[])
+        return
+    # Panels that chose their own kind of y axis could not be compared.
+    scene = Scene(fit, xscale, yscale or "linear")
+    draw_fit(Panel.on(ax, scene.across, scene.up, **named), scene, RED)
+
+
+def _chosen_fits(which: Any, shape: tuple[int, ...], labels: Sequence[str] | None) -> tuple[list[int], int]:
+    """Flat indices, and the number of fits from which they were spread."""
+    places = np.arange(int(np.prod(shape))).reshape(shape)
+    if which is None or np.asarray(which).dtype == bool:
+        if which is not None and np.shape(which) != shape:
+            raise InputError(f"which is a mask of shape {np.shape(which)}, but the fits have shape {shape}.")
+        wanted = places.ravel() if which is None else places[np.asarray(which)]
+        indices = wanted[np.linspace(0, len(wanted) - 1, min(len(wanted), _CURVES_BY_DEFAULT)).round().astype(int)]
+    else:
+        keys = [which] if isinstance(which, str | int | np.integer) else which
+        wanted = indices = np.array([_place(key, places, labels) for key in keys])
+    if not 0 < len(indices) <= _MOST_CURVES:
+        raise InputError(f"which picks {len(indices):,} fits; one figure has room for 1 to {_MOST_CURVES}.")
+    return indices.tolist(), len(wanted)
+
+
+def _place(key: Any, places: Any, labels: Sequence[str] | None) -> int:
+    try:
+        if isinstance(key, str):
+            return (labels or ()).index(key)
+        return int(places[tuple(key)] if np.ndim(key) else places.flat[key])
+    except (ValueError, IndexError, TypeError):
+        raise InputError(f"which names {key!r}, which is no label or index of fits of shape {places.shape}.") from None

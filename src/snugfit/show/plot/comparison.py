@@ -1,0 +1,78 @@
+"""Rival models on the same points, and the evidence for each."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from snugfit.data.dataset import Label
+from snugfit.show.plot.figure import Sheet, name_rows
+from snugfit.show.plot.fit import HEIGHT, WIDTH
+from snugfit.show.plot.marks import COLOURS, DARK, DASHES, GREY, Entry, Look, Panel, add_key
+from snugfit.show.plot.scales import Scale
+from snugfit.show.plot.scene import Scene
+from snugfit.show.plot.text import lettering
+from snugfit.uncertainty.fitted import Fitted
+
+_MOST_CURVES, _MOST_BARS = 5, 12
+
+
+class Ranked(Protocol):
+    """A row of a comparison."""
+
+    @property
+    def model(self) -> str: ...
+    @property
+    def fit(self) -> Fitted: ...
+    @property
+    def aicc(self) -> float: ...
+    @property
+    def weight(self) -> float: ...
+
+
+def plot_comparison(rows: Sequence[Ranked], *, xscale: str | None = None, yscale: str | None = None) -> Figure:
+    """The best few curves over the data, and below them each model's weight. `rows` come best first."""
+    rows = rows[:_MOST_BARS]
+    best = Scene(rows[0].fit, xscale, yscale)
+    xscale, yscale = ("log" if scale.is_log else "linear" for scale in (best.span, best.heights))
+    scenes = [best, *(Scene(row.fit, xscale, yscale) for row in rows[1:_MOST_CURVES])]
+    has_curves = all(scene.has_curve and scene.data.x_labels == best.data.x_labels for scene in scenes)
+    sheet = Sheet(WIDTH, [HEIGHT, 0.1 + 0.22 * len(rows)])
+    key: list[Entry] = []
+    if has_curves:
+        panel = Panel.on(sheet.panel(), best.across, best.up)
+        for trace in best.traces:
+            trace.look = Look(DARK, trace.look.marker)
+            key = [(best.draw_points(panel, trace, best.y, bars=True), "data")]
+    else:  # The models have no one axis in common but their predictions.
+        y_label = best.data.y_label
+        across = Scale.over(Label(f"Predicted {y_label.name}", y_label.unit), best.y, best.heights.is_log)
+        panel = Panel.on(sheet.panel(), across.including(best.fit.linearisation.fitted, 1.0), best.heights)
+        key = [(panel.line(*[np.array([across.low, across.high])] * 2, color=GREY, linewidth=1), "equal")]
+    for index, (row, scene) in enumerate(zip(rows, scenes, strict=False)):
+        if has_curves:
+            style = {"color": COLOURS[index], "linestyle": DASHES[index], "linewidth": 1.4, "zorder": 3 - index / 10}
+            artists = [panel.line(trace.x, trace.y, **style) for trace in scene.traces]
+        else:
+            artists = [panel.points(scene.fit.linearisation.fitted, scene.y, Look.of(index, 1), len(scene.y))]
+        key.append((artists[0], row.model))
+    add_key(panel.ax, key, HEIGHT)
+    _draw_weights(sheet.panel(1), rows)
+    return sheet.finish()
+
+
+def _draw_weights(ax: Axes, rows: Sequence[Ranked]) -> None:
+    Scale(Label("Akaike weight"), 0.0, 1.0).apply(ax, "x")
+    ax.set_xlim(0, 1)
+    name_rows(ax, [row.model for row in rows])
+    weights = np.nan_to_num([row.weight for row in rows])
+    ax.barh(range(len(rows)), weights, 0.7, color=[*COLOURS[:_MOST_CURVES], *[GREY] * len(rows)][: len(rows)])
+    for index, (row, weight) in enumerate(zip(rows, weights, strict=True)):
+        words = f"{weight:.2f}" if weight >= 0.005 else "< 0.01"
+        if index and np.isfinite(gap := row.aicc - rows[0].aicc):
+            words += f"   ΔAICc = {gap:.1f}".replace("-", "−")
+        if row.fit.status != "converged":
+            words += f"   ({row.fit.status})"
+        ax.text(weight + 0.012, index, words, va="center", **lettering(""))
