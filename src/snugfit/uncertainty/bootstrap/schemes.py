@@ -1,0 +1,262 @@
+"""The ways to make new data from a fit. See Davison and Hinkley, "Bootstrap Methods and their Application", ch. 6-8.
+
+Resample r depends on the seed and on r alone. Where the sigmas set the size of the noise, every residual is
+first stretched by one factor, to that size; this leaves the best fit where it is.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.engine.problem import QUICK_TOLERANCE, Loss, Problem
+from snugfit.errors import InputError
+from snugfit.kernels.opcodes import WIDTH
+from snugfit.kernels.resample import draw, fit_picks
+from snugfit.model.shared import SharedModel
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.influence import leverages, unexplained_shares
+from snugfit.uncertainty.noise.correlated import promising_orders
+from snugfit.uncertainty.scaling import SigmaKind
+
+# Residuals this many times smaller than their sigmas are rounding, and stretching them would not make them noise.
+_MOST_STRETCH = 1e6
+
+
+class Method(StrEnum):
+    """What is drawn at random."""
+
+    PAIRS = "pairs"
+    RESIDUAL = "residual"
+    WILD = "wild"
+    BLOCK = "block"
+
+
+class Scheme(ABC):
+    """Makes resamples of one fit. A draw has a row for each resample, and a column for each point."""
+
+    block: int | None = None
+
+    def __init__(self, fit: Fitted, seed: int) -> None:
+        self.fit, self.view = fit, fit.linearisation
+        self.key = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0] >> np.uint64(1))
+        self.stretch = _stretch(fit)
+        scale = fit.problem.scale and fit.problem.scale * self.stretch
+        self.base = replace(fit.problem, tolerance=QUICK_TOLERANCE, scale=scale)
+        self.codes = np.zeros(fit.n_points, np.int64) if fit.data.groups is None else fit.data.groups.codes
+        self.group_sizes = np.bincount(self.codes)
+        # With the points in the order of their groups, each place draws from its own group's run of places.
+        self.order = np.argsort(self.codes, kind="stable")
+        self.lows = (np.cumsum(self.group_sizes) - self.group_sizes).repeat(self.group_sizes)
+        self.sizes = self.group_sizes.repeat(self.group_sizes).astype(float)
+
+    @abstractmethod
+    def draw(self, resamples: Ints) -> Any:
+        """The random part of the resamples with these numbers."""
+
+    @abstractmethod
+    def shifts(self, drawn: Any) -> Floats:
+        """How far each resample moves the linearised fit along each measured direction; NaN if unknown."""
+
+    @abstractmethod
+    def problem(self, drawn: Any, start: Floats) -> Problem:
+        """The fits to these resamples."""
+
+    def _integers(self, resamples: Ints, lows: Ints, sizes: Floats) -> Ints:
+        out = np.empty((len(resamples), len(lows)), np.int64)
+        draw(self.key, resamples, lows, sizes, out)
+        return out
+
+    @cached_property
+    def _normals(self) -> tuple[Floats, Floats, Floats]:
+        """With errors in x: the curve's y where each point was matched, and the step in x and y per unit residual."""
+        problem, feet = self.fit.problem, self.view.nearest_x
+        assert problem.sigma is not None and problem.x_sigma is not None
+        sigma, x_sigma = problem.sigma[0], problem.x_sigma[0]
+        effects = np.where(x_sigma > 0, self.view.slopes(feet), 0.0) * x_sigma
+        whole = np.hypot(sigma, np.hypot.reduce(effects, axis=0, initial=0.0))
+        return self.view.values(feet), -x_sigma * (effects / whole), sigma * (sigma / whole)
+
+    def _points(self, residuals: Floats) -> tuple[Floats, Floats]:
+        """The x and y, as a Problem holds them, that have these rows of standardised residuals."""
+        problem = self.fit.problem
+        if problem.x_sigma is not None:
+            on_curve, x_step, y_step = self._normals
+            return self.view.nearest_x + residuals[:, None] * x_step, on_curve + residuals * y_step
+        if problem.cov_root is not None:
+            return problem.x, self.view.fitted + residuals @ problem.cov_root.T
+        return problem.x, self.view.fitted + (residuals if problem.sigma is None else residuals * problem.sigma)
+
+
+class Pairs(Scheme):
+    """Whole points, each with its sigmas."""
+
+    def __init__(self, fit: Fitted, seed: int) -> None:
+        super().__init__(fit, seed)
+        if self.stretch != 1:
+            x, y = self._points(self.stretch * self.view.standardised[None])
+            self.base = replace(self.base, x=x, y=y)
+
+    @cached_property
+    def columns(self) -> Floats:
+        """As `fit_picks` takes them."""
+        view, n_points = self.view, self.fit.n_points
+        columns = np.zeros((view.rank + 1, -(-n_points // WIDTH) * WIDTH))
+        columns[:-1, :n_points] = view.basis
+        columns[-1, :n_points] = self.stretch * view.standardised * np.sqrt(view.shares)
+        return columns
+
+    def draw(self, resamples: Ints) -> Ints:
+        places = self._integers(resamples, self.lows, self.sizes)
+        return places if self.fit.data.groups is None else self.order[places]
+
+    def shifts(self, drawn: Ints) -> Floats:
+        width, length = self.columns.shape
+        out = np.empty((len(drawn), width - 1))
+        fit_picks(self.columns, drawn, np.empty(length), np.empty((width, width)), out)
+        return out
+
+    def problem(self, drawn: Ints, start: Floats) -> Problem:
+        def picked(values: Floats | None) -> Floats | None:
+            if values is None:
+                return None
+            return np.ascontiguousarray(np.moveaxis(values[0].take(drawn, axis=-1, mode="clip"), -2, 0))
+
+        data: dict[str, Any] = {name: picked(getattr(self.base, name)) for name in ("x", "y", "sigma", "x_sigma")}
+        return replace(self.base, start=start, **data)
+
+
+class WeightedPairs(Pairs):
+    """The same fits for a Python function, which may need its x whole and in order: repeats become weights."""
+
+    def problem(self, drawn: Ints, start: Floats) -> Problem:
+        counts = np.array([np.bincount(picks, minlength=len(picks)) for picks in drawn])
+        base, shrink = self.base, np.maximum(counts, 1) ** -0.5
+        sigma = shrink if base.sigma is None else shrink * base.sigma
+        x_sigma = None if base.x_sigma is None else shrink[:, None] * base.x_sigma
+        return replace(base, y=np.where(counts, base.y, np.nan), sigma=sigma, x_sigma=x_sigma, start=start)
+
+
+class _NewNoise(Scheme):
+    """The fitted curve, plus standardised residuals that a subclass draws."""
+
+    def shifts(self, drawn: Floats) -> Floats:
+        if self.fit.problem.loss is not Loss.SQUARES:
+            return np.zeros((len(drawn), self.view.rank))
+        # Not a matrix product, whose last digits would depend on how many resamples are made at once.
+        return np.asarray(np.vecdot(drawn[:, None], self.view.basis))
+
+    def problem(self, drawn: Floats, start: Floats) -> Problem:
+        x, y = self._points(drawn)
+        return replace(self.base, x=x, y=y, start=start)
+
+
+class Wild(_NewNoise):
+    """Each residual stays at its point, enlarged for its leverage, and takes a random sign."""
+
+    def __init__(self, fit: Fitted, seed: int) -> None:
+        super().__init__(fit, seed)
+        self.residuals = self.stretch * self.view.standardised / np.sqrt(unexplained_shares(leverages(self.view.basis)))
+
+    def draw(self, resamples: Ints) -> Floats:
+        heads = self._integers(resamples, np.zeros_like(self.lows), np.full(len(self.lows), 2.0))
+        return (2 * heads - 1) * self.residuals
+
+
+class Blocks(_NewNoise):
+    """Runs of `block` neighbouring residuals, which wrap around the end; runs of one are the residual bootstrap."""
+
+    block: int
+
+    def __init__(self, fit: Fitted, seed: int, block: int | None) -> None:
+        super().__init__(fit, seed)
+        residuals, shares = self.view.standardised, self.view.shares
+        if block != 1:
+            along, rho = _most_correlated_order(fit)
+            self.order = along[np.argsort(self.codes[along], kind="stable")]
+            block = block or _block_length(rho, fit.n_points // len(self.group_sizes))
+        centres = np.bincount(self.codes, shares * residuals) / np.bincount(self.codes, shares)
+        # The fit has absorbed part of the noise.
+        self.pool = (residuals - centres[self.codes])[self.order] * self.stretch * np.sqrt(fit.n_points / fit.dof)
+        self.block, self.places = block, np.argsort(self.order)
+        self.offsets = (np.arange(fit.n_points) - self.lows) % block
+
+    def draw(self, resamples: Ints) -> Floats:
+        is_first = self.offsets == 0
+        picks = self._integers(resamples, self.lows[is_first], self.sizes[is_first])
+        if self.block > 1:
+            picks = picks[:, np.cumsum(is_first) - 1] + self.offsets
+            picks -= np.where(picks < self.lows + self.sizes, 0, self.sizes.astype(np.int64))
+        return self.pool.take(picks).take(self.places, axis=1)
+
+
+class Counts(_NewNoise):
+    """New Poisson counts about the fitted curve, in clumps of the size that gives any overdispersion."""
+
+    def draw(self, resamples: Ints) -> Floats:
+        clump = self.fit.noise_scale**2 or 1.0
+        means = np.maximum(self.view.fitted, 0.0) / clump
+        return clump * np.array([np.random.default_rng([self.key, r]).poisson(means) for r in resamples.tolist()])
+
+    def problem(self, drawn: Floats, start: Floats) -> Problem:
+        return replace(self.base, y=drawn, start=start)
+
+
+def scheme_for(fit: Fitted, method: Method, seed: int, block: int | None) -> tuple[Method, Scheme]:
+    """The method that applies and its scheme. Residuals stand in for pairs where those cannot be posed."""
+    is_counts = fit.problem.loss is Loss.POISSON
+    if is_counts and method in (Method.WILD, Method.BLOCK):
+        raise InputError(
+            f"method='{method}' moves or flips residuals, which would make counts negative. "
+            "Use 'pairs', or 'residual', which draws new counts from the fitted model."
+        )
+    is_opaque = (fit.model.base if isinstance(fit.model, SharedModel) else fit.model).expression is None
+    has_no_pairs = (
+        fit.problem.cov_root is not None  # A repeated point would make the covariance singular.
+        or (is_counts and fit.sigma_kind is SigmaKind.ABSOLUTE)  # Counts cannot be stretched to their stated noise.
+        or (is_opaque and fit.problem.loss is not Loss.SQUARES)  # Only in least squares is a repeat a smaller sigma.
+    )
+    if method is Method.PAIRS and has_no_pairs:
+        method = Method.RESIDUAL
+    makers: dict[Method, Callable[[], Scheme]] = {
+        Method.PAIRS: lambda: (WeightedPairs if is_opaque else Pairs)(fit, seed),
+        Method.RESIDUAL: lambda: Counts(fit, seed) if is_counts else Blocks(fit, seed, 1),
+        Method.WILD: lambda: Wild(fit, seed),
+        Method.BLOCK: lambda: Blocks(fit, seed, block),
+    }
+    return method, makers[method]()
+
+
+def _stretch(fit: Fitted) -> float:
+    """The factor that gives the residuals the size of noise that `sigma_kind` calls for."""
+    if fit.sigma_kind is SigmaKind.RELATIVE or fit.problem.loss is Loss.POISSON:
+        return 1.0
+    scatter = float(np.sqrt(fit.solutions.outcomes["scatter"][0] / fit.dof))
+    if not scatter * _MOST_STRETCH > fit.noise_scale:
+        raise InputError(
+            "The points lie on the curve far more exactly than their sigmas say, so there is no noise to resample. "
+            "Use interval(), which works from the sigmas."
+        )
+    return fit.noise_scale / scatter
+
+
+def _most_correlated_order(fit: Fitted) -> tuple[Ints, float]:
+    """The order of the rows or of a variable in which neighbouring residuals agree most, and their correlation."""
+    pulls, rows = fit.linearisation.pulls, np.arange(fit.n_points)
+    if not pulls.any():
+        return rows, 0.0
+    pulls = pulls / np.abs(pulls).max()
+    orders = [rows[order] for _, order in promising_orders(pulls, fit.linearisation.nearest_x, fit.data.y)] or [rows]
+    rhos = [float(pulls[order[1:]] @ pulls[order[:-1]] / (pulls @ pulls)) for order in orders]
+    return orders[int(np.argmax(rhos))], max(rhos)
+
+
+def _block_length(rho: float, n_points: int) -> int:
+    """The length that best gives the variance of a mean of AR(1) noise, from a cube root to a quarter of the points."""
+    best = (1.5 * n_points * (2 * rho / (1 - rho**2)) ** 2) ** (1 / 3)
+    return max(round(min(max(best, n_points ** (1 / 3)), n_points / 4)), 1)

@@ -1,0 +1,28 @@
+"""What to know before trusting a fit. Every fit asks for the urgent findings, so the rest load on demand."""
+
+from snugfit.errors import Finding
+from snugfit.kernels.state import CONVERGED
+from snugfit.uncertainty.fitted import Fitted, remembered
+
+_URGENT_IN_DATA = ("rows_dropped", "rows_skipped")
+
+
+def urgent_findings(fit: Fitted) -> list[Finding]:
+    """Those that a script must not miss. For a sound fit this costs almost nothing."""
+    lost = [finding for finding in fit.data.findings if finding.code in _URGENT_IN_DATA]
+    if fit.solutions.outcomes["status"][0] == CONVERGED:
+        return lost
+    from snugfit.uncertainty.findings.ending import ending_findings
+
+    return [*ending_findings(fit), *lost]
+
+
+@remembered
+def findings(fit: Fitted) -> list[Finding]:
+    """All of them, the gravest first."""
+    from snugfit.uncertainty.findings.minimum import minimum_findings
+    from snugfit.uncertainty.findings.parameters import parameter_findings
+    from snugfit.uncertainty.findings.residuals import residual_findings
+
+    own = [*urgent_findings(fit), *parameter_findings(fit), *residual_findings(fit)]
+    return list(dict.fromkeys([*minimum_findings(fit, own), *own, *fit.notes, *fit.data.findings]))

@@ -1,0 +1,56 @@
+"""What the tests on residuals share: their levels, a size for rounding, and a basis free of robust weights."""
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.problem import Loss
+from snugfit.uncertainty.fitted import Fitted, remembered
+from snugfit.uncertainty.influence import leverages
+from snugfit.uncertainty.spread import sigmas_of
+
+# The chance that one test speaks up on a sound fit. There are eight, and together they must stay under 5%.
+RARE = 0.004
+# Residuals are rounding below these shares of y's range (seven printed digits) and of its size (float64).
+_PRINTED, _STORED = 2e-7, 1e-14
+# Below this mean, a count's Pearson residual is too far from normal to be treated as one.
+LEAST_MEAN = 0.5
+_SAMPLE = 1_000  # Points enough to show what the parameters do to the curve.
+
+
+def sample(fit: Fitted) -> slice:
+    """Points spread over the data; all of them for a Python function, which may need its x whole."""
+    return slice(None, None, 1 if fit.model.expression is None else -(-fit.n_points // _SAMPLE))
+
+
+@remembered
+def rounding(fit: Fitted) -> float:
+    """The size up to which standardised residuals are rounding, not noise."""
+    if fit.problem.loss is Loss.POISSON:
+        return _PRINTED * float(np.sqrt(fit.data.y.max()))
+    low, high, sigma = fit.data.y.min(), fit.data.y.max(), sigmas_of(fit)
+    return float((_PRINTED * (high - low) + _STORED * max(high, -low)) / np.max(sigma))
+
+
+def is_exact(fit: Fitted) -> bool:
+    """Whether the curve passes through the points, but for any that a robust loss has set aside."""
+    if not fit.data.y.any() and fit.problem.loss is Loss.POISSON:
+        return True
+    scale = float(fit.solutions.outcomes["scale"][0]) if fit.problem.loss.is_robust else np.inf
+    # A robust scale shrinks towards zero ever more slowly, and stops a little short.
+    return not min(np.sqrt(fit.ssr / fit.n_points), scale / 100) > rounding(fit)
+
+
+@remembered
+def plain_basis(fit: Fitted) -> Floats:
+    """The linearisation's basis, with every point at its full weight."""
+    view = fit.linearisation
+    if not fit.problem.loss.is_robust:
+        return view.basis
+    rows = view.basis / np.sqrt(np.maximum(view.shares, np.finfo(float).tiny))
+    return np.ascontiguousarray(np.linalg.qr(rows.T).Q.T, dtype=np.float64)
+
+
+@remembered
+def plain_leverages(fit: Fitted) -> Floats:
+    """Each point's leverage at its full weight."""
+    return leverages(plain_basis(fit))

@@ -1,0 +1,79 @@
+"""Findings on parameters whose errors are missing or of little use."""
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.engine.rank import lengths_of
+from snugfit.engine.solutions import Status
+from snugfit.errors import Finding, listing
+from snugfit.uncertainty.findings.evidence import is_exact, sample
+from snugfit.uncertainty.findings.wording import value_and_error
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.spread import sigmas_of
+
+_MOST_TRIED = 40
+_BENT = 0.5  # The share by which a change in the curve may differ from its linear prediction.
+
+
+def parameter_findings(fit: Fitted) -> list[Finding]:
+    """No degrees of freedom, parameters on a bound, and errors that dwarf their values."""
+    if not fit.linearisation.began:
+        return []
+    return [*_no_freedom(fit), *_on_bounds(fit), *_imprecise(fit)]
+
+
+def _no_freedom(fit: Fitted) -> list[Finding]:
+    if fit.dof > 0:
+        return []
+    errors = "the errors rest on the stated noise alone" if np.isfinite(fit.noise_scale) else "the errors are unknown"
+    message = (
+        f"There are no degrees of freedom: with as many parameters as points, nothing tests the model and {errors}. "
+        "Add points, or fix a parameter."
+    )
+    return [Finding("no_degrees_of_freedom", message)]
+
+
+def _on_bounds(fit: Fitted) -> list[Finding]:
+    best, (lower, upper) = fit.solutions.params[0], fit.problem.bounds
+    held = [
+        f"{fit.model.params[j]} is on its {'lower' if best[j] <= lower[j] else 'upper'} bound of {best[j]:g}"
+        for j in np.flatnonzero((best <= lower) | (best >= upper)).tolist()
+        if j not in fit.problem.fixed
+    ]
+    if not held:
+        return []
+    message = (
+        f"{listing(held)}, where a parameter has no standard error and the other errors take it as fixed. "
+        "Quote its interval, or widen the bound if values beyond it are possible."
+    )
+    return [Finding("at_bound", message)]
+
+
+def _imprecise(fit: Fitted) -> list[Finding]:
+    """An error above its value is harmless for a parameter that is simply near zero, so more is asked."""
+    best, errors = fit.solutions.params[0], np.array(list(fit.stderr.values()))
+    suspects = np.flatnonzero(np.isfinite(errors) & (errors > np.abs(best)))
+    if fit.status is not Status.CONVERGED or not suspects.size or is_exact(fit):
+        return []
+    vague = [j for j in suspects[:_MOST_TRIED].tolist() if _error_matters(fit, j, errors[j])]
+    if not vague:
+        return []
+    shown = listing([f"{fit.model.params[j]} = {value_and_error(best[j], errors[j])}" for j in vague], most=4)
+    message = (
+        f"The error exceeds the value in {shown}, so the data barely constrain {'it' if len(vague) == 1 else 'these'}. "
+        "Quote the interval instead, fix a parameter, or measure over a wider range of x."
+    )
+    return [Finding("poorly_determined", message)]
+
+
+def _error_matters(fit: Fitted, index: int, error: float) -> bool:
+    """Whether moving this parameter alone by its error changes the curve by more than its size, or not linearly."""
+    best, points = fit.solutions.params[0], sample(fit)
+    x, weights = fit.data.x[:, points], 1 / np.broadcast_to(sigmas_of(fit), fit.n_points)[points]
+    moved: Floats = np.tile(best, (2, 1))
+    moved[:, index] += error, -error
+    with np.errstate(all="ignore"):
+        rows = fit.model.columns(best, x) * weights
+        linear, changes = rows[1 + index] * error, fit.model.values(moved, x) * weights - rows[0]
+        size, bend = lengths_of(linear), lengths_of(changes - np.array([linear, -linear])).max()
+    return not (size < lengths_of(fit.data.y[points] * weights) and bend < _BENT * size)

@@ -1,0 +1,112 @@
+"""What the residuals say of the model's shape and the noise's size, once outliers, which mimic both, are out.
+
+The noise rule gives uneven and correlated noise. A test for smooth misfit sees a wrong model in too few
+points for that rule: polynomials in each variable are added to the linearised model, lowest first, and an
+F test asks whether the first one, two or four new directions take up more of the residuals than chance would.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.arrays import Bools, Floats
+from snugfit.engine.problem import Loss
+from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, plain_basis, rounding
+from snugfit.uncertainty.findings.points import outliers
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.noise import Symptom, assess_noise
+from snugfit.uncertainty.noise.rule import CLEAR
+from snugfit.uncertainty.spread import noise_of, sigmas_of
+
+_MOST_POINTS, _MOST_RANK, _MOST_VARIABLES = 500, 20, 8  # With more points the noise rule sees as much.
+_SIZES, _SHARES = np.array([1, 2, 4]), np.array([0.5, 0.25, 0.25])  # New directions, and their shares of the level.
+_NEW = 1e-6  # A row with less of its length left adds no direction.
+# The F test takes the noise to be even, and is asked for this much more where there is a hint that it is not.
+_HINT, _CAUTION = 0.02, 1e-3
+
+
+class Symptoms(NamedTuple):
+    """Each is None unless it is clear."""
+
+    pattern: Symptom | None = None
+    uneven: Symptom | None = None
+
+
+class _Points(NamedTuple):
+    """The linearised fit to the points that are judged."""
+
+    used: Bools | slice
+    basis: Floats
+    residuals: Floats
+
+    @property
+    def dof(self) -> int:
+        return len(self.residuals) - len(self.basis)
+
+
+def symptoms(fit: Fitted) -> Symptoms:
+    """Any clear pattern in the residuals, and any clear unevenness."""
+    view, is_counts = fit.linearisation, fit.problem.loss is Loss.POISSON
+    used = view.fitted > LEAST_MEAN if is_counts else np.ones(fit.n_points, bool)
+    used[outliers(fit)] = False
+    if used.all():
+        points, noise = _Points(slice(None), plain_basis(fit), view.pulls), noise_of(fit)
+    else:
+        points = _refitted(fit, used)
+        if points.dof < 2 or not points.residuals.std() > rounding(fit):
+            return Symptoms()
+        noise = assess_noise(
+            points.basis, points.residuals, x=view.nearest_x[:, used], fitted=view.fitted[used],
+            scale=fit.noise_scale, dof=points.dof, sigma=np.broadcast_to(sigmas_of(fit), len(used))[used],
+            names=[label.name for label in fit.data.x_labels],
+        )  # fmt: skip
+    # The sizes of Pearson residuals have another distribution at each mean, which would pass for uneven noise.
+    uneven = Symptom() if is_counts else noise.uneven
+    smooth = _smooth_misfit(fit, points)
+    if smooth.p_value < RARE * (_CAUTION if uneven.p_value < _HINT else 1.0):
+        return Symptoms(smooth)  # The misfit's own size varies, which says nothing of the noise.
+    return Symptoms(*(symptom if symptom.p_value < CLEAR else None for symptom in (noise.correlated, uneven)))
+
+
+def _refitted(fit: Fitted, used: Bools) -> _Points:
+    rows = plain_basis(fit)[:, used]
+    squares, vectors = np.linalg.eigh(rows @ rows.T)
+    basis = (vectors[:, squares > _NEW] / np.sqrt(squares[squares > _NEW])).T @ rows
+    residuals = fit.linearisation.standardised[used]
+    return _Points(used, basis, residuals - (basis @ residuals) @ basis)
+
+
+def _smooth_misfit(fit: Fitted, points: _Points) -> Symptom:
+    """The clearest smooth trend in the residuals."""
+    from scipy.special import betainc
+
+    view, (used, basis, residuals), dof = fit.linearisation, points, points.dof
+    if len(residuals) > _MOST_POINTS or len(basis) > _MOST_RANK or dof < 2:
+        return Symptom()
+    # Not the measured x, whose errors are part of the residuals.
+    axes = list(zip(view.nearest_x[:_MOST_VARIABLES, used], (label.name for label in fit.data.x_labels), strict=False))
+    if len(axes) > 1:
+        axes.append((view.fitted[used], "the fitted value"))
+    weights, trends = 1 / np.broadcast_to(sigmas_of(fit), fit.n_points)[used], [(1.0, "")]
+    for values, name in axes:
+        if span := np.ptp(values):
+            angles = np.arccos(np.clip(2 * (values - values.min()) / span - 1, -1, 1))
+            polynomials = np.cos(np.arange(len(basis) + _SIZES[-1])[:, None] * angles) * (weights / weights.max())
+            extra = _new_directions(basis, polynomials, min(_SIZES[-1], dof - 1))
+            tried = len(extra) >= _SIZES
+            left = 1 - np.cumsum((extra @ residuals) ** 2)[_SIZES[tried] - 1] / (residuals @ residuals)
+            chances = betainc((dof - _SIZES[tried]) / 2, _SIZES[tried] / 2, np.clip(left, 0, 1)) / _SHARES[tried]
+            trends.append((len(axes) * float(chances.min(initial=1.0)), name))
+    p_value, name = min(trends)
+    return Symptom(p_value, f"the residuals follow a smooth curve in {name}")
+
+
+def _new_directions(basis: Floats, rows: Floats, most: int) -> Floats:
+    """Up to `most` orthonormal rows for what each of `rows`, in turn, adds to the basis."""
+    known = basis
+    for row in rows:
+        new = row - (known @ row) @ known
+        if len(known) < len(basis) + most and new @ new > _NEW**2 * (row @ row):
+            new -= (known @ new) @ known
+            known = np.vstack([known, new / np.sqrt(new @ new)])
+    return known[len(basis) :]

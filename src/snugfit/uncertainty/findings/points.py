@@ -1,0 +1,137 @@
+"""Findings on single points: outliers, and points that control the fit.
+
+Outliers can hide each other, so the most extreme are taken out one by one, as in Rosner's generalised ESD
+test, here on the linearised fit. Each level allows for having looked at every point.
+"""
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.engine.problem import Loss
+from snugfit.errors import Finding
+from snugfit.uncertainty.distributions import critical_value, t_tails
+from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, plain_basis, plain_leverages, rounding
+from snugfit.uncertainty.fitted import Fitted, remembered
+from snugfit.uncertainty.influence import unexplained_shares
+from snugfit.uncertainty.spread import noise_of
+
+_MOST_REMOVED = 20
+_LATER_STEPS = 0.25  # Of the level, for an outlier that shows only once others are out.
+_MEDIAN_EFFICIENCY = 0.37  # A scale from the median is as certain as one from this share of the points.
+_DOWN_WEIGHTED = 0.5
+# A point controls a fit at this leverage, if its odds are this many times those of an average point.
+_HIGH_LEVERAGE, _LEVERAGE_ODDS = 0.9, 100.0
+_FAR_COUNT = 2.0  # Pearson residuals below this size are not worth an exact tail.
+
+
+def down_weighted(fit: Fitted) -> Ints:
+    """The points to which a robust loss gave under half their weight, as indices into the points used."""
+    return np.flatnonzero(fit.linearisation.shares < _DOWN_WEIGHTED)
+
+
+@remembered
+def outliers(fit: Fitted) -> Ints:
+    """The points that lie further from the curve than noise of one size explains."""
+    if fit.dof < 2:
+        return np.empty(0, np.int64)
+    if fit.problem.loss is Loss.POISSON:
+        return _stray_counts(fit)
+    found = _stepwise_outliers(fit)
+    if fit.problem.loss.is_robust and fit.problem.scale is None:
+        # The robust scale still holds where outliers are too many to be taken out one by one.
+        scale = max(float(fit.solutions.outcomes["scale"][0]), rounding(fit))
+        limit = scale * critical_value(1 - _LATER_STEPS * RARE / fit.n_points, _MEDIAN_EFFICIENCY * fit.dof)
+        found = np.union1d(found, np.flatnonzero(np.abs(fit.linearisation.standardised) > limit))
+    return found
+
+
+def outlier_findings(fit: Fitted, *, is_uneven: bool) -> list[Finding]:
+    """The outliers by row. Where the noise is uneven, each is judged by the noise at its place."""
+    found, view = outliers(fit), fit.linearisation
+    if is_uneven and found.size:
+        local = noise_of(fit).point_error(view.nearest_x[:, found], view.fitted[found])[0]
+        found = found[np.abs(view.standardised[found]) > local * critical_value(1 - RARE / fit.n_points)]
+    aside = np.intersect1d(found, down_weighted(fit)) if fit.problem.loss.is_robust else found[:0]
+    findings = []
+    if aside.size:
+        message = (
+            f"loss='{fit.problem.loss}' gave little weight to {fit.data.name_rows(aside)}, far from the curve. "
+            "Check for a mistake there; the result describes the other points."
+        )
+        findings.append(Finding("down_weighted", message))
+    elif found.size:
+        cure = "; if there is none, loss='cauchy' limits the harm" if _may_be_robust(fit) else ""
+        message = (
+            f"The data at {fit.data.name_rows(found)} lie much further from the curve than the scatter of the rest "
+            f"explains. Check for a mistake there{cure}."
+        )
+        findings.append(Finding("outliers", message))
+    return findings
+
+
+def control_findings(fit: Fitted) -> list[Finding]:
+    """The points that the curve must follow wherever they lie, and the outliers that move it by several errors."""
+    leverage, rank = plain_leverages(fit), fit.linearisation.rank
+    odds = _LEVERAGE_ODDS * rank / fit.dof
+    found = np.flatnonzero(leverage > max(_HIGH_LEVERAGE, odds / (1 + odds)))
+    if fit.problem.loss is Loss.POISSON:
+        found = found[fit.linearisation.fitted[found] > LEAST_MEAN]
+    # An outlier with more than half the say at its x has drawn the curve to itself.
+    found = np.union1d(found, outliers(fit)[leverage[outliers(fit)] > 0.5])
+    if not found.size or fit.problem.cov_root is not None:
+        return []
+    message = (
+        f"The data at {fit.data.name_rows(found)} control the fit: the curve follows them, and the other points "
+        "can hardly check them. Make sure that they are right, or measure more points near them."
+    )
+    return [Finding("influential_points", message)]
+
+
+def _may_be_robust(fit: Fitted) -> bool:
+    return fit.problem.loss is Loss.SQUARES and fit.problem.cov_root is None
+
+
+def _stepwise_outliers(fit: Fitted) -> Ints:
+    basis, residuals = plain_basis(fit), fit.linearisation.standardised
+    spare = unexplained_shares(plain_leverages(fit))
+    sizes = residuals**2 / spare
+    if fit.problem.loss.is_robust:
+        residuals = residuals - (basis @ residuals) @ basis
+    n_steps = min(max(fit.dof // 3, 1), _MOST_REMOVED)
+    n_suspects = min(2 * _MOST_REMOVED, fit.n_points)
+    suspects = np.argpartition(sizes, -n_suspects)[-n_suspects:]
+    total = float(residuals @ residuals)
+    removed, gains = _remove_in_turn(basis[:, suspects], residuals[suspects], n_steps)
+    dofs = fit.dof - 1.0 - np.arange(n_steps)
+    variances = np.maximum((total - np.cumsum(gains)) / dofs, max(1e-14 * total, rounding(fit) ** 2))
+    chances = fit.n_points * t_tails(np.sqrt(gains / variances), dofs)
+    chances[1:] /= _LATER_STEPS / n_steps
+    n_found = int(np.flatnonzero(chances < RARE).max(initial=-1)) + 1
+    if n_found < _MOST_REMOVED:
+        return np.sort(suspects[removed[:n_found]])
+    limit = variances[-1] * critical_value(1 - RARE / fit.n_points, dofs[-1]) ** 2
+    return np.union1d(suspects[removed], np.flatnonzero(sizes > limit))
+
+
+def _remove_in_turn(basis: Floats, residuals: Floats, n_steps: int) -> tuple[Ints, Floats]:
+    """Which point's removal lowers the ssr most at each step, and by how much."""
+    left = np.eye(len(residuals)) - basis.T @ basis
+    removed, gains = np.empty(n_steps, np.int64), np.empty(n_steps)
+    for step in range(n_steps):
+        spare = unexplained_shares(1 - left.diagonal())
+        falls = residuals**2 / spare
+        worst = removed[step] = falls.argmax()
+        gains[step], follow = falls[worst], left[worst] / spare[worst]
+        residuals, left = residuals - follow * residuals[worst], left - follow[:, None] * left[worst]
+    return removed, gains
+
+
+def _stray_counts(fit: Fitted) -> Ints:
+    """By the exact Poisson tails, of clumps if the counts are overdispersed."""
+    from scipy.special import gammainc, gammaincc
+
+    clump = max(fit.noise_scale, 1.0) ** 2
+    far = np.flatnonzero(np.abs(fit.linearisation.standardised) > _FAR_COUNT)
+    counts, means = fit.data.y[far] / clump, np.maximum(fit.linearisation.fitted[far], 0.0) / clump
+    tails = np.where(counts > means, gammainc(np.maximum(counts, 1.0), means), gammaincc(counts + 1, means))
+    return np.asarray(far[2 * fit.n_points * tails < RARE])

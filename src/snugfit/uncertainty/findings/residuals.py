@@ -1,0 +1,57 @@
+"""The findings on a fit's residuals, gathered in order."""
+
+from snugfit.engine.problem import Loss
+from snugfit.engine.solutions import Status
+from snugfit.errors import Finding
+from snugfit.uncertainty.findings.evidence import is_exact
+from snugfit.uncertainty.findings.pattern import symptoms
+from snugfit.uncertainty.findings.points import control_findings, outlier_findings
+from snugfit.uncertainty.findings.scatter import (
+    chi_square_findings,
+    constant_findings,
+    dispersion_findings,
+    zero_mean_findings,
+)
+from snugfit.uncertainty.findings.wording import chance
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.noise import Symptom
+
+
+def residual_findings(fit: Fitted) -> list[Finding]:
+    """None for a fit that did not reach a minimum, or that has no degrees of freedom."""
+    if fit.status not in (Status.CONVERGED, Status.UNDETERMINED) or fit.dof < 1:
+        return []
+    is_counts = fit.problem.loss is Loss.POISSON
+    stated = zero_mean_findings(fit) if is_counts else chi_square_findings(fit)
+    if is_exact(fit):
+        return [*stated, *(outlier_findings(fit, is_uneven=False) if fit.problem.loss.is_robust else [])]
+    pattern, uneven = symptoms(fit)
+    return [
+        *constant_findings(fit),
+        *([_pattern(pattern)] if pattern else []),
+        *stated,
+        *(dispersion_findings(fit) if is_counts else []),
+        *outlier_findings(fit, is_uneven=uneven is not None),
+        *control_findings(fit),
+        *([_uneven(fit, uneven)] if uneven else []),
+    ]
+
+
+def _pattern(symptom: Symptom) -> Finding:
+    message = (
+        f"{_opening(symptom)}: either the model has the wrong shape, or neighbouring points share their noise. "
+        "Plot the residuals and try another model; interval() allows for shared noise, but not for a wrong model."
+    )
+    return Finding("residual_pattern", message)
+
+
+def _uneven(fit: Fitted, symptom: Symptom) -> Finding:
+    if fit.data.sigma is None:
+        rest = "though the fit weighs all points alike. Give each point's sigma for a more precise fit"
+    else:
+        rest = "even once it is divided by the sigmas. Check how they were estimated"
+    return Finding("uneven_noise", f"{_opening(symptom)}, {rest}.")
+
+
+def _opening(symptom: Symptom) -> str:
+    return f"{symptom.description[:1].upper()}{symptom.description[1:]} ({chance(symptom.p_value)})"

@@ -1,0 +1,123 @@
+"""Findings on the size of the residuals, beside the stated sigmas, the noise of counts and the spread of y."""
+
+import numpy as np
+
+from snugfit.engine.evaluator import whiten
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Loss
+from snugfit.errors import Finding
+from snugfit.uncertainty.distributions import chi2_tails
+from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, plain_leverages
+from snugfit.uncertainty.findings.points import outliers
+from snugfit.uncertainty.findings.wording import chance
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.scaling import SigmaKind
+from snugfit.uncertainty.spread import sigmas_of
+
+_NO_COUNTS = 1e-6  # A mean this small is held above zero by the solver alone.
+_EXPLAINS_MUCH = 0.8  # A model that explains this share of y is no constant, however few the points.
+
+
+def chi_square_findings(fit: Fitted) -> list[Finding]:
+    """Whether the points scatter as their sigmas say; under a robust loss, the points that are not outliers."""
+    if fit.data.sigma is None or fit.sigma_kind is SigmaKind.RELATIVE:
+        return []
+    chi2, dof, which = fit.ssr, fit.dof, "Chi-square"
+    if fit.problem.loss.is_robust and 0 < outliers(fit).size < dof:
+        kept = np.delete(fit.linearisation.standardised, outliers(fit))
+        chi2, dof, which = float(kept @ kept), dof - outliers(fit).size, "Without the outliers, chi-square"
+    below, above = chi2_tails(chi2, dof)
+    if not min(below, above) < RARE:
+        return []
+    factor = f"{np.sqrt(chi2 / dof):.2g}"
+    what = f"{which} is {chi2:.4g} for {dof:,} degrees of freedom ({chance(min(below, above))})"
+    if below < above:
+        message = (
+            f"{what}: the points scatter only {factor} times as much as their sigmas say. Check whether the sigmas are "
+            "too large or include an error that all points share; sigma_kind='relative' takes errors from the scatter."
+        )
+        return [Finding("chi2_low", message)]
+    is_scaled = fit.sigma_kind is SigmaKind.AUTO
+    errors = "have been enlarged to match" if is_scaled else "still trust the sigmas, and are probably too small"
+    message = (
+        f"{what}: the points scatter {factor} times as much as their sigmas say. Check the model and the sigmas; "
+        f"the parameters' errors {errors}."
+    )
+    return [Finding("chi2_high", message)]
+
+
+def dispersion_findings(fit: Fitted) -> list[Finding]:
+    """Whether counts scatter as Poisson's do, by Pearson's sum against a chi-square of its own mean and variance."""
+    view = fit.linearisation
+    used = view.fitted > LEAST_MEAN
+    expected = float(used.sum() - plain_leverages(fit)[used].sum())
+    ratio, below, above = fit.noise_scale**2, 1.0, 1.0
+    if expected > 0.5:
+        ratio = float(view.standardised[used] @ view.standardised[used]) / expected
+        dof = 2 * expected / float(np.mean(2 + 1 / view.fitted[used]))
+        below, above = chi2_tails(ratio * dof, dof)
+    if fit.sigma_kind is SigmaKind.RELATIVE:
+        return []
+    what = f"The counts vary about the curve with {ratio:.2g} times the variance of Poisson noise"
+    if above < RARE or fit.noise_scale > 1:
+        errors = (
+            "the errors have been enlarged to match" if fit.noise_scale > 1 else "sigma_kind='relative' allows for it"
+        )
+        evidence = f" ({chance(above)})" if above < RARE else ""
+        message = f"{what}{evidence}. Check for a missing term, or events that come in clumps; {errors}."
+        return [Finding("overdispersed", message)]
+    if below < RARE:
+        message = (
+            f"{what} ({chance(below)}), so the errors may be too large. "
+            "Fit the raw counts, not rates or values that were scaled or smoothed."
+        )
+        return [Finding("underdispersed", message)]
+    return []
+
+
+def zero_mean_findings(fit: Fitted) -> list[Finding]:
+    """Whether a model of counts is held at zero, which shows as leverage in bins where nothing is expected."""
+    empty = np.flatnonzero(fit.linearisation.fitted < _NO_COUNTS)
+    if not plain_leverages(fit)[empty].sum() > 0.5:
+        return []
+    message = (
+        f"The model of the counts touches zero at {fit.data.name_rows(empty)}, which acts as a bound and makes the "
+        "standard errors too small. Quote profile intervals, or use a model that is always positive."
+    )
+    return [Finding("model_touches_zero", message)]
+
+
+def constant_findings(fit: Fitted) -> list[Finding]:
+    """Whether the model beats the mean of y by more than chance."""
+    from scipy.special import fdtrc
+
+    view = fit.linearisation
+    if not np.ptp(fit.data.y) or (view.rank < 2 and not np.ptp(view.fitted)):
+        return []
+    total, left = _costs_of_constant_and_model(fit)
+    if left < (1 - _EXPLAINS_MUCH) * total:
+        return []
+    n_extra, gain = max(view.rank - 1, 1), max(total - left, 0.0) / fit.noise_scale**2
+    p_value = float(fdtrc(n_extra, fit.dof if fit.noise_scale != 1 else 1e9, gain / n_extra))
+    if p_value < (0.05 if plan_for(fit.problem).is_linear else 0.01):
+        return []
+    message = (
+        "The model fits no better than a constant: the data show no clear sign of its shape. "
+        "Check the columns and the model, or measure more points over a wider range."
+    )
+    return [Finding("no_better_than_constant", message)]
+
+
+def _costs_of_constant_and_model(fit: Fitted) -> tuple[float, float]:
+    view, y = fit.linearisation, fit.data.y
+    if fit.problem.loss is Loss.POISSON:
+        counted = y[y > 0]
+        return 2 * float(counted @ np.log(counted / y.mean())), fit.cost
+    if fit.problem.cov_root is not None:
+        y, ones = whiten(fit.problem.cov_root, np.stack([y, np.ones(len(y))]))
+    else:
+        ones = np.sqrt(view.shares) / sigmas_of(fit)
+        y = y * ones
+    about_mean = y - ones * ((y @ ones) / (ones @ ones))
+    left = view.shares @ view.standardised**2 if fit.problem.loss.is_robust else fit.ssr
+    return float(about_mean @ about_mean), float(left)

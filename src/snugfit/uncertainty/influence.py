@@ -1,0 +1,18 @@
+"""How strongly each point draws the fit towards itself."""
+
+import numpy as np
+
+from snugfit.arrays import Floats
+
+# Below this, one minus a leverage is rounding, as is the residual that it would enlarge.
+_LEAST_UNEXPLAINED = 1e-8
+
+
+def leverages(basis: Floats) -> Floats:
+    """The share of a change in each point that the fit follows, for an orthonormal basis (rank, n_points)."""
+    return np.asarray(np.einsum("ij,ij->j", basis, basis))
+
+
+def unexplained_shares(leverage: Floats) -> Floats:
+    """The share of each point's noise variance that stays in its residual; always positive."""
+    return np.maximum(1 - leverage, _LEAST_UNEXPLAINED)

@@ -1,0 +1,222 @@
+"""Findings name what is wrong, and keep quiet on sound fits."""
+
+import ast
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import snugfit as sf
+from snugfit.uncertainty.findings import minimum
+from snugfit.uncertainty.findings.evidence import RARE
+from snugfit.uncertainty.findings.points import down_weighted, outliers
+
+pytestmark = pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+
+LINE, DECAY = "m*x + c", "a*exp(-x/tau) + c"
+LOSSES = ["squares", "huber", "soft_l1", "cauchy"]
+X = np.linspace(1, 10, 30)
+NOISE = 0.05 * np.random.default_rng(0).normal(size=30)
+STRAIGHT, FALLING = 2 * X + 1 + NOISE, 5 * np.exp(-X / 3) + NOISE
+
+
+def found(*args, **options):
+    return {finding.code: finding.message for finding in sf.fit(*args, **options).findings}
+
+
+def test_every_code_is_documented():
+    package = Path(sf.__file__).parent
+    calls = [
+        node
+        for path in package.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Finding" and node.args
+    ]
+    codes = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
+    page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == codes
+
+
+@pytest.mark.parametrize(
+    ("model", "combination"),
+    [
+        ("(a + b)*x + c", "a + b"),
+        ("a*x - 2*b*x + c", "a - 2*b"),
+        ("a*b*x + c", "a*b"),
+        ("a*x/b + c", "a/b"),
+        ("a*b*d*x + c", "a*b*d"),
+        ("a*b**2*x + c", "a*b**2"),
+        ("a*10**b*x + c", "a*10**b"),
+        ("a*exp(b)*x + c", "a*exp(b)"),
+    ],
+)
+def test_the_measurable_combination_is_the_slope(model, combination):
+    line = stats.linregress(X, STRAIGHT)
+    assert f"only {combination} = {line.slope:.4f} ± {line.stderr:.2g}." in found(model, X, STRAIGHT)["undetermined"]
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "words"),
+    [
+        ("a*exp(-(x - x0)/tau)", FALLING, ["a and x0, only a*exp(x0/tau) = 5.0"]),
+        ("a*(b*x)**n", X**1.3 + NOISE, ["only a*b**n = 0.99"]),
+        ("a*b*x + c + d", STRAIGHT, ["a*b = ", "c + d = "]),
+        ("m*x + c + 0*b", STRAIGHT, ["determine b: other values"]),
+    ],
+)
+def test_other_undetermined_models(model, y, words):
+    message = found(model, X, y)["undetermined"]
+    assert all(word in message for word in words), message
+
+
+def test_slopes_that_agree_by_chance_are_not_named():
+    # At a = b = 1 a sum has the slopes of the product, and at b = 1 so has a*exp(b).
+    assert "only a*b = 1" in found("a*b*x", X, X, start=[1, 1])["undetermined"]
+    assert "only a*exp(b) = 2.718" in found("a*exp(b)*x", X, np.e * X, start=[1, 1])["undetermined"]
+
+
+def test_a_step_sends_the_steepness_to_infinity():
+    assert "k runs off" in found("a/(1 + exp(-k*(x - m)))", X, (X > 5) + NOISE)["runs_to_infinity"]
+
+
+def test_a_start_that_is_not_finite_names_the_rows():
+    message = found("a*log(x - b)", X, np.log(X), start=[1, 1.5], search=False)["not_converged"]
+    assert "indices 0 and 1" in message
+
+
+def test_a_large_error_counts_only_where_it_matters():
+    assert "k = " in found("v*x/(k + x)", X, 2 * X - 3e-4 * X**2 + NOISE)["poorly_determined"]
+    x = np.linspace(-5, 5, 30)
+    even = NOISE + NOISE[::-1]
+    assert "poorly_determined" not in found("a*exp(-(x - m)**2)", x, 5 * np.exp(-(x**2)) + even)
+    assert "poorly_determined" not in found(LINE, x, 3 + even)
+
+
+def test_bounds_and_degrees_of_freedom():
+    assert "m is on its upper bound of 1.5" in found(LINE, X, STRAIGHT, bounds={"m": (0, 1.5)})["at_bound"]
+    assert not found(LINE, X, STRAIGHT, bounds={"c": (1, 2)}, fixed={"c": 1})
+    assert "stated noise" in found(LINE, [1, 2], [3, 5], sigma=0.1)["no_degrees_of_freedom"]
+
+
+def test_a_better_minimum_is_sought_only_for_a_poor_fit(monkeypatch):
+    y = np.sin(3 * X) + NOISE
+    fit = sf.fit("a*sin(w*x)", X, y, start=[1, 1])
+    assert fit.findings[0].code == "better_minimum"
+    assert "w = 3.00" in fit.findings[0].message
+    monkeypatch.setattr(minimum, "better_minimum", None)
+    assert not found("a*sin(w*x)", X, y, start=[1, 3])
+
+
+@pytest.mark.parametrize("loss", [*LOSSES, "poisson"])
+@pytest.mark.parametrize("wobble", [0, 1])
+def test_a_line_through_ten_points_of_a_parabola_shows_a_pattern(loss, wobble):
+    x = np.arange(10.0)
+    assert "residual_pattern" in found(LINE, x, 10 * x**2 + 50 + 200 * wobble * NOISE[:10], loss=loss)
+
+
+def test_a_missing_interaction_shows_along_the_fitted_value():
+    u, v = np.random.default_rng(0).uniform(0, 1, (2, 40))
+    findings = found("y = a*u + b*v + c", data={"u": u, "v": v, "y": u * v})
+    assert "the fitted value" in findings["residual_pattern"]
+
+
+def test_correlated_and_uneven_noise():
+    rng, x = np.random.default_rng(1), np.linspace(1, 10, 1_000)
+    assert list(found(LINE, x, 3 * x + np.convolve(rng.normal(size=1_002), np.ones(3), "valid"))) == [
+        "residual_pattern"
+    ]
+    assert list(found(LINE, x, 3 * x + 0.1 * x * rng.normal(size=1_000))) == ["uneven_noise"]
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_outliers_that_hide_each_other_are_named_by_line(loss, tmp_path):
+    path = tmp_path / "points.csv"
+    y = STRAIGHT + 3 * np.isin(np.arange(30), [3, 4, 20])
+    np.savetxt(path, np.column_stack([X, y]), delimiter=",", header="x,y", comments="")
+    fit = sf.fit(LINE, data=path, loss=loss)
+    [finding] = fit.findings
+    assert finding.code == ("outliers" if loss == "squares" else "down_weighted")
+    assert "lines 5, 6 and 22" in finding.message
+    assert set(down_weighted(fit)) >= {3, 4, 20} if loss != "squares" else not down_weighted(fit).size
+
+
+@pytest.mark.parametrize("loss", ["squares", "cauchy"])
+def test_many_outliers_are_all_found(loss):
+    x, bad = np.linspace(0, 10, 3_000), np.arange(7, 3_000, 50)
+    y = x + np.random.default_rng(0).normal(size=3_000)
+    y[bad] += 30
+    np.testing.assert_array_equal(outliers(sf.fit(LINE, x, y, loss=loss)), bad)
+
+
+def test_one_outlier_is_judged_as_by_bonferroni():
+    import statsmodels.api as sm
+
+    verdicts = set()
+    for size in np.linspace(0.1, 0.4, 16):
+        y = STRAIGHT + size * (np.arange(30) == 2)
+        expected = sm.OLS(y, sm.add_constant(X)).fit().outlier_test()[2, 2] < RARE
+        assert (2 in outliers(sf.fit(LINE, X, y))) == expected
+        verdicts.add(expected)
+    assert verdicts == {True, False}
+
+
+def test_a_far_point_controls_the_fit():
+    findings = found(LINE, np.append(X, 300), np.append(STRAIGHT, 601))
+    assert list(findings) == ["influential_points"]
+    assert "index 30" in findings["influential_points"]
+
+
+def test_chi_square_has_its_p_value():
+    fit = sf.fit(LINE, X, STRAIGHT, sigma=0.025)
+    assert f"p = {stats.chi2.sf(fit.ssr, 28):.2g}" in fit.findings[0].message
+    assert "too small" in found(LINE, X, STRAIGHT, sigma=0.025, sigma_kind="absolute")["chi2_high"]
+    assert list(found(LINE, X, STRAIGHT, sigma=0.2**2 * np.eye(30))) == ["chi2_low"]
+    assert not found(LINE, X, STRAIGHT, sigma=0.025, sigma_kind="relative")
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "huber"}, {"sigma": 0.04}, {"sigma": 0.04, "x_sigma": 0.1}])
+def test_noise_is_no_better_than_a_constant(options):
+    assert "no_better_than_constant" in found(LINE, X, 7 + NOISE, **options)
+
+
+def test_counts():
+    rng, mean = np.random.default_rng(0), 200 * np.exp(-X / 3)
+
+    def codes(y, model="a*exp(-x/tau)"):
+        return list(found(model, X, y, loss="poisson"))
+
+    assert codes(rng.poisson(mean)) == []
+    assert codes(5 * rng.poisson(mean / 5)) == ["overdispersed"]
+    assert codes(rng.poisson(10 * mean) / 10) == ["underdispersed"]
+    assert codes(rng.poisson(np.full(30, 20)), LINE) == ["no_better_than_constant"]
+    assert "model_touches_zero" in codes(rng.poisson(3 * np.maximum(X - 4, 0)), LINE)
+    assert codes(rng.poisson(100 * np.exp(-((X - 5) ** 2))), "a*exp(-(x - m)**2/s**2)") == []
+    assert "index 29" in found("a*exp(-x/tau)", X, np.append(rng.poisson(mean[:-1]), 30), loss="poisson")["outliers"]
+
+
+@pytest.mark.parametrize("loss", [*LOSSES, "poisson"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("n_points", [5, 30, 1_000])
+def test_exact_data_have_no_findings(loss, dtype, n_points):
+    x = np.linspace(0, 10, n_points)
+    assert not found(DECAY, x, (70 * np.exp(-x / 3) + 2).astype(dtype), loss=loss)
+    assert not found("a*x**2 + b*x + c", x, (3 * x**2 + 1).astype(dtype), loss=loss)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_units_do_not_matter(unit):
+    y = STRAIGHT + (np.arange(30) == 7)
+    assert found(LINE, X / unit**0.5, y * unit) == found(LINE, X, y)
+
+
+@pytest.mark.parametrize("kind", ["squares", "huber", "poisson", "x_sigma"])
+def test_sound_fits_seldom_have_findings(kind):
+    rng, flagged = np.random.default_rng(0), []
+    for n_points in [5, 8, 20, 60, 300] * 50:
+        x = np.linspace(0, 10, n_points)
+        mean, options = 100 + 50 * x, {"sigma": 2.0, "x_sigma": 0.1} if kind == "x_sigma" else {"loss": kind}
+        y = rng.poisson(mean) if kind == "poisson" else rng.normal(mean, 2.0)
+        flagged.append(bool(found(LINE, rng.normal(x, options.get("x_sigma", 0)), y, **options)))
+    assert np.mean(flagged) <= 0.05
