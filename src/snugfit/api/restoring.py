@@ -34,8 +34,9 @@ def restored(content: Any) -> Fit:
     problem, kind = _problem(options, model, data)
     solutions, notes = _solutions(content["solution"], problem), _findings(content["notes"])
     fit = Fit(data, problem, solutions, kind, notes, _typed(options["searched"], bool), _whole(options["seed"], 2**256))
-    with np.errstate(all="ignore"):
-        _require(fit.linearisation.root.shape == (len(model.params), fit.linearisation.rank), "the factor")
+    if solutions.factor is not None:
+        with np.errstate(all="ignore"):  # A factor that has no inverse raises here, and not in some later call.
+            _require(fit.linearisation.root.shape == (len(model.params), fit.linearisation.rank), "the factor")
     return fit
 
 
@@ -68,10 +69,10 @@ def _model(saved: Any, data: Dataset) -> Model:
     text, params, variables = _typed(saved["formula"], str), _names(saved["params"]), _names(saved["variables"])
     formula, names = parse(text), {*params, *variables}
     _require(params and len(names) == len(params) + len(variables) and names.issuperset(formula.names), "the names")
-    derived, name = dict(map(_names, saved["derived"])), _optional_text(saved["name"])
+    derived, name = _pairs(saved["derived"]), _optional_text(saved["name"])
     _require(all(set(parse(quantity).names) <= set(params) for quantity in derived.values()), "a derived quantity")
     parts = text, params, variables, formula.right, formula.left, name, derived
-    model = Model(*parts) if saved["owners"] is None else Combination(*parts, dict(map(_names, saved["owners"])))
+    model = Model(*parts) if saved["owners"] is None else Combination(*parts, _pairs(saved["owners"]))
     if data.groups is not None:
         _require(np.array_equal(data.x[-1], data.groups.codes), "the groups")
         common = _indices(saved["shared"], len(params)).tolist()
@@ -179,6 +180,10 @@ def _whole(saved: Any, limit: int = _MOST) -> int:
 
 def _names(saved: Any) -> tuple[str, ...]:
     return tuple(_typed(name, str) for name in _typed(saved, list))
+
+
+def _pairs(saved: Any) -> dict[str, str]:
+    return {_typed(key, str): _typed(value, str) for key, value in _typed(saved, list)}
 
 
 def _optional_text(saved: Any) -> str | None:

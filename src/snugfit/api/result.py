@@ -1,5 +1,6 @@
 """The result of one fit. What it offers beyond the textbook figures is imported when first asked for."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from snugfit.arrays import Floats
@@ -112,6 +113,13 @@ class Fit(Fitted):
         from snugfit.show.plot import plot_fit, shown
 
         return shown(plot_fit(self, ax, **options))
+
+    def plot_profiles(self, params: str | Sequence[str] | None = None, *, level: float = 0.95) -> "Figure":
+        """How the least cost rises along each parameter, or along those named."""
+        from snugfit.show.plot import shown
+        from snugfit.show.plot.profile import plot_profiles
+
+        return shown(plot_profiles(self, params, level=level))
 
     def report(self, path: FilePath, level: float = 0.95) -> None:
         """Write a report as one HTML file that needs no network."""

@@ -130,7 +130,7 @@ def _formula(model: Model) -> str | None:
     with suppress(InputError):
         if parse(model.text).right is model.expression:
             return model.text
-    return model.expression and write(model.expression)
+    return None if model.expression is None else write(model.expression)
 
 
 def _solution(solutions: Solutions) -> dict[str, Any]:

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 STRONG = 0.9  # At this correlation, holding one parameter would more than halve the other's error.
 MOST_DERIVED = 100  # Each costs a profile, and a fit over groups has some for every group.
-_MOST_CORRELATED = 500  # Past this many parameters, the matrix costs more than the fit.
+MOST_DENSE = 200  # Past this many parameters, their matrices cost far more than a fit over groups.
+_MOST_COV = 1_000  # The covariance of this many is 20 MB of JSON.
 
 
 class Quantity(NamedTuple):
@@ -78,7 +79,7 @@ class Summary:
             "r_squared": fit.r_squared,
             "level": self.level,
             "params": _by_name(self.params),
-            "cov": fit.cov,
+            "cov": fit.cov if len(self.params) <= _MOST_COV else None,
             "correction": self.correction,
             "derived": _by_name(self.derived),
             "inverted": _by_name(self.inverted),
@@ -111,13 +112,13 @@ def summarise(
     resampled = []
     if bootstrap is not None:
         errors, ends = bootstrap.stderr, bootstrap.interval(level)
-        resampled = [Quantity(p.name, p.value, *[errors[p.name]] * 2, *ends[p.name], p.note) for p in params]
+        resampled = [Quantity(p.name, p.value, errors[p.name], errors[p.name], *ends[p.name], p.note) for p in params]
     return Summary(
         fit=fit,
         level=level,
         params=params,
         correction=correction,
-        widening=float(np.fmax.reduce(noise_of(fit).widening(fit.linearisation.root, level), initial=1.0)),
+        widening=_widening(fit, level),
         derived=[_quantity(name, estimate, level) for name, estimate in estimates.items()],
         n_derived_left=len(fit.model.derived.keys() - estimates.keys()),
         inverted=[_quantity(name, estimate, level) for name, estimate in inverted],
@@ -176,9 +177,15 @@ def _quantity(name: str, estimate: Estimate, level: float) -> Quantity:
     return Quantity(name, value, float(estimate.error), float(estimate.stderr), low, high)
 
 
+def _widening(fit: Fitted, level: float) -> float:
+    if len(fit.model.params) > MOST_DENSE:
+        return 1.0
+    return float(np.fmax.reduce(noise_of(fit).widening(fit.linearisation.root, level), initial=1.0))
+
+
 def _correlations(fit: Fitted) -> list[tuple[str, str, float]]:
     names = fit.model.params
-    if len(names) > _MOST_CORRELATED:
+    if len(names) > MOST_DENSE:
         return []
     corr = np.triu(fit.corr, 1)
     pairs = [(names[i], names[j], float(corr[i, j])) for i, j in np.argwhere(np.abs(corr) >= STRONG).tolist()]
