@@ -202,6 +202,7 @@ class Stack(_StandIn):
 
     def __getitem__(self, key: Any) -> Tracer:
         keys = key if isinstance(key, tuple) else (key,)
+        keys = keys[1:] if len(keys) == 3 and keys[0] is Ellipsis else keys
         row, *others = keys[::-1] if self.is_transposed else keys
         if not (isinstance(row, int | np.integer) and all(map(_is_everything, others)) and (others or len(self))):
             self.steps.refuse("it picks out points by their position")

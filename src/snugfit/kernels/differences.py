@@ -13,7 +13,7 @@ from snugfit.kernels.signatures import IntVectorIn, Matrix, Vector, VectorIn
 
 # A step within this factor of the best one costs at most two of the eight digits.
 LEEWAY = 100.0
-_LEAST_VARIATION = 1e-4  # Of the model's size; stands in for the variation of a model that is flat.
+_LEAST_VARIATION = 1e-8  # Of the model's size; keeps four digits in the slopes of a model that is almost flat.
 
 
 @inlined
@@ -40,7 +40,8 @@ def take_differences(rows: Matrix, free: IntVectorIn, params: VectorIn, precisio
         term = abs(params[free[k]]) * _spread(rows, 1 + free[k], 0.0)
         effect += term if term < math.inf else 0.0
     middle = rows[0, rows.shape[1] // 2]
-    variation = max(_spread(rows, 0, middle if abs(middle) < math.inf else 0.0), _LEAST_VARIATION * effect)
+    variation = _spread(rows, 0, middle if abs(middle) < math.inf else 0.0)
+    variation = max(variation, _LEAST_VARIATION * size) if variation else size
     target, sound = math.sqrt(precision * effect) * math.sqrt(variation), True
     for k in range(free.size):
         slope, step = _spread(rows, 1 + free[k], 0.0), abs(steps[k])
