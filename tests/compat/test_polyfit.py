@@ -69,6 +69,8 @@ def test_bad_arguments_raise_as_in_numpy(arguments):
 def test_certified_polynomials(name):
     problem = nist_problem(name)
     certified = list(problem["params"].values())[::-1]
-    fitted = (fitter(problem["data"]["x"], problem["data"]["y"], len(certified) - 1) for fitter in (sf.polyfit, np.polyfit))
+    fitted = (
+        fitter(problem["data"]["x"], problem["data"]["y"], len(certified) - 1) for fitter in (sf.polyfit, np.polyfit)
+    )
     ours, theirs = (min(map(digits, values, certified)) for values in fitted)
     assert ours >= min(theirs - 1, 11)

@@ -128,7 +128,8 @@ def test_what_is_not_pointwise_arithmetic_is_refused(function):
 
 
 @pytest.mark.parametrize(
-    "pick", [lambda x: x, lambda x: (x[0], x[-1]), lambda x: (x[0, :], x[..., 1, :]), lambda x: (x.T[:, 0], x.T[..., 1])]
+    "pick",
+    [lambda x: x, lambda x: (x[0], x[-1]), lambda x: (x[0, :], x[..., 1, :]), lambda x: (x.T[:, 0], x.T[..., 1])],
 )
 def test_several_variables(pick):
     def function(x, a, b):

@@ -11,12 +11,16 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.compat import scipy_arguments as given
-from snugfit.engine.evaluator import factor_at, whiten
+from snugfit.engine.evaluator import whiten
+from snugfit.engine.linearisation import Linearisation
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import directions
 from snugfit.engine.solutions import STATUSES, Solutions, Status
+from snugfit.engine.solve import solve
 from snugfit.errors import FitWarning, InputError
+from snugfit.kernels.covariance import covariance
+from snugfit.kernels.state import CONVERGED
 from snugfit.model.function import model_of
 from snugfit.model.function_called import EPSILON, hushed
 from snugfit.model.function_names import Arguments, Named, arguments_of, name_of
@@ -56,7 +60,7 @@ def curve_fit(
     start = _start(f, p0)
     lower, upper = given.limits_of(bounds, start.size)
     method = given.check_method(method, lower is not None, jac, kwargs)
-    if lower is not None and ((start < lower) | (start > upper)).any():
+    if lower is not None and np.count_nonzero((start < lower) | (start > upper)):
         raise InputError("Initial guess is outside of provided bounds; move p0 inside them, or leave it out.")
     points = given.points_of(xdata, ydata, sigma, check_finite, nan_policy)
     problem = _problem(f, points, start, lower, upper, jac, kwargs)
@@ -72,12 +76,11 @@ def curve_fit(
     if status is Status.STALLED:
         _warn("The fit stalled before it reached a minimum; try another p0, or leave it out.")
     dof = problem.y.shape[1] - start.size
-    pcov = _covariance(problem, solutions, outcome["rank"]) if dof > 0 or absolute_sigma else None
+    variance = 1.0 if absolute_sigma else float(outcome["scatter"]) / dof if dof else None
+    pcov = None if variance is None else _covariance(problem, solutions, int(outcome["rank"]), variance)
     if pcov is None:
         _warn("Covariance of the parameters could not be estimated")
         pcov = np.full((start.size, start.size), np.inf)
-    elif not absolute_sigma:
-        pcov *= outcome["scatter"] / dof
     if not full_output:
         return solutions.params[0], pcov
     return solutions.params[0], pcov, *_full_output(found, status, method)
@@ -150,6 +153,11 @@ def _fit(problem: Problem, is_started: bool, method: str, maxfev: int | None) ->
         problem = replace(problem, max_evaluations=int(maxfev))
         # Less than SciPy's own default is meant as a limit on the work, which a search would break.
         search = False if is_started and maxfev < 100 * problem.start.size else None
+    if is_started:
+        # SciPy gives the minimum as it was reached, so there is no equivalent one to choose.
+        solutions = solve(problem)
+        if solutions.outcomes["status"][0] == CONVERGED:
+            return Found(problem, solutions)
     try:
         return best_fit(problem, is_started=is_started, search=search, seed=0)
     except NotFiniteError as error:
@@ -158,21 +166,20 @@ def _fit(problem: Problem, is_started: bool, method: str, maxfev: int | None) ->
         raise InputError(f"Residuals are not finite in the initial point. {error}") from None
 
 
-def _covariance(problem: Problem, solutions: Solutions, rank: int) -> Floats | None:
-    """The inverse of J'J, or None if it has none. As in SciPy, a bound that is touched plays no part."""
+def _covariance(problem: Problem, solutions: Solutions, rank: int, variance: float) -> Floats | None:
+    """The variance times the inverse of J'J, or None if it has none. As in SciPy, bounds play no part."""
     factor, n_params = solutions.factor, solutions.free.size
-    if factor is None or rank < n_params:
-        # The fit's own factor, in the user's parameters and with nothing held.
-        factor = factor_at(problem, solutions.params[0], solutions.outcomes["scale"][0])
+    if solutions.working is not None:
+        root = Linearisation(problem, solutions).root
+        return variance * root @ root.T
+    assert factor is not None
+    if rank < n_params:
         found = directions(factor[None], np.zeros((1, n_params), bool), np.array([problem.model.rank_tolerance]))
         if found.rank[0] < n_params or np.isinf(solutions.errors).any():
             return None
-        root = found.vectors[0]
-    else:
-        root = np.asarray(np.linalg.inv(factor[:-1, :-1]), dtype=np.float64)
-        root = root if solutions.working is None else solutions.working.conversion @ root
-    root = root.take(solutions.free.argsort(), axis=0)
-    return root.dot(root.T)  # type: ignore[no-any-return]
+    out = np.empty((n_params, n_params))
+    covariance(factor, solutions.free, variance, np.empty((n_params, n_params)), out)
+    return out
 
 
 def _full_output(found: Found, status: Status, method: str) -> tuple[dict[str, Any], str, int]:

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snugfit.arrays import Floats
-from snugfit.engine.evaluator import factor_at
+from snugfit.engine.evaluator import Evaluator
 from snugfit.engine.linearisation import Linearisation
+from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import Solutions
@@ -55,21 +56,20 @@ def polyfit(
     is_one_curve = y.ndim == 1 and y.dtype.kind != "c"
     problem = _problem(x, y if is_one_curve else np.zeros(n_points), w, order)
     solutions = solve(problem)
-    outcome = solutions.outcomes[0]
-    if not (outcome["status"] == CONVERGED and outcome["n_points"] == n_points) and not np.isfinite(y).all():
+    is_clear = _has_clear_rank(solutions, n_points, rcond)
+    if is_clear and is_one_curve and not (full or cov):
+        return solutions.params[0]
+    if is_one_curve and not is_clear and not np.isfinite(y).all():
         # The engine would leave such a point out, where NumPy lets it spoil its curve.
         is_one_curve, problem = False, replace(problem, y=np.zeros((1, n_points)))
         solutions = solve(problem)
 
-    is_clear = _has_clear_rank(solutions, rcond)
     singular, root = _truncated(problem, rcond) if full or not is_clear else (None, None)
     rank = order if root is None else root.shape[1]
     if rank < order and not full:
         warnings.warn("Polyfit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=2)
     is_solved = rank == order and solutions.outcomes["status"][0] == CONVERGED
     if is_solved and is_one_curve:
-        if not (full or cov):
-            return solutions.params[0]
         answer = _Answer(solutions.params[0], solutions.ssr, Linearisation(problem, solutions).root)
     elif is_solved:
         design = Linearisation(problem, solutions)
@@ -121,12 +121,12 @@ def _powers(problem: Problem) -> Floats:
     return problem.model.columns(problem.start[0], problem.x[0])[1:]
 
 
-def _has_clear_rank(solutions: Solutions, rcond: float) -> bool:
-    """Whether no singular value of the powers, as unit columns, can be as small as rcond times the largest."""
+def _has_clear_rank(solutions: Solutions, n_points: int, rcond: float) -> bool:
+    """Whether all points were fitted, and no singular value of the unit powers can be rcond of the largest."""
     outcome, factor = solutions.outcomes[0], solutions.factor
-    if outcome["status"] != CONVERGED or factor is None:
+    if outcome["status"] != CONVERGED or outcome["n_points"] < n_points or factor is None:
         return False
-    inflation = outcome["inflation"]
+    inflation = float(outcome["inflation"])
     if solutions.working is not None:
         with np.errstate(all="ignore"):
             columns = np.linalg.solve(solutions.working.conversion.T, factor[:-1, :-1].T)
@@ -136,7 +136,11 @@ def _has_clear_rank(solutions: Solutions, rcond: float) -> bool:
 
 def _truncated(problem: Problem, rcond: float) -> tuple[Floats, Floats]:
     """The singular values of the powers as unit columns, and the directions that `rcond` keeps."""
-    factor = factor_at(replace(problem, y=np.zeros(problem.y.shape)), problem.start[0])[:-1, :-1]
+    evaluate = Evaluator(replace(problem, y=np.zeros(problem.y.shape)), plan_for(problem), 0)
+    whole = np.empty((problem.start.size + 1,) * 2)
+    evaluate.careful = True
+    evaluate(problem.start[0], 0.0, whole)
+    factor = whole[:-1, :-1]
     if not math.isfinite(factor.sum()):
         raise np.linalg.LinAlgError("x, its powers and w must be finite; leave out the points where they are not.")
     lengths = lengths_of(factor.T)

@@ -70,7 +70,7 @@ def limits_of(bounds: Any, n_params: int) -> tuple[Floats, Floats] | tuple[None,
     except ValueError:
         raise InputError(f"bounds must be (lower, upper), each one number or {n_params} of them.") from None
     lows, highs = limits.tolist()
-    if not all(low < high for low, high in zip(lows, highs, strict=True)):
+    if not all(map(float.__lt__, lows, highs)):
         raise InputError("Each lower bound must be strictly less than each upper bound; use np.inf for an open end.")
     return (None, None) if max(lows) == -math.inf and min(highs) == math.inf else (limits[0], limits[1])
 

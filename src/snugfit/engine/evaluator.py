@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from snugfit.arrays import Floats
-from snugfit.engine.plan import NO_CUBE, NO_MATRIX, Plan, bounds_of, data_of, plan_for
+from snugfit.engine.plan import NO_CUBE, NO_MATRIX, Plan, bounds_of, data_of
 from snugfit.engine.problem import Loss, Problem
 from snugfit.expr.flatten import flatten
 from snugfit.expr.graph import symbol
@@ -157,15 +157,6 @@ def evaluator_for(problem: Problem, plan: Plan, n_kept: int) -> Evaluator:
     if isinstance(problem.model, FunctionModel):
         return FunctionEvaluator(problem, plan, n_kept)
     return (ColumnEvaluator if needs_columns(problem) else Evaluator)(problem, plan, n_kept)
-
-
-def factor_at(problem: Problem, params: Floats, scale: float = 0.0) -> Floats:
-    """The careful factor of one curve at these parameters, with its columns in the order of the plan."""
-    plan = plan_for(problem)
-    evaluate, factor = evaluator_for(problem, plan, 0), np.empty((plan.free.size + 1,) * 2)
-    evaluate.careful = True
-    evaluate(params, scale, factor)
-    return factor
 
 
 def whiten(cov_root: Floats, rows: Floats) -> Floats:

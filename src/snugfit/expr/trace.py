@@ -8,6 +8,8 @@ from snugfit.expr.trace_numpy import RULES
 from snugfit.expr.tracer import POINTS, SCALAR, Recording, Stack, Tracer, Untraceable
 from snugfit.expr.write import literal
 
+MAX_STEPS = 20_000  # Fifty peaks take 500. A loop longer than this is cheaper to call than to differentiate.
+
 # The steps of a `Recording` in order. The last is ("result", place).
 Steps = tuple[tuple[Any, ...], ...]
 
@@ -28,6 +30,8 @@ def trace(function: Callable[..., Any], n_params: int, n_variables: int) -> Step
     except Exception:
         # A fault of the function's own will be raised again when it is called with numbers.
         return steps.refusal or "it does something that has no formula"
+    if len(steps) > MAX_STEPS:
+        return f"it takes more than {MAX_STEPS:,} steps"
     return steps.refusal or (*steps, ("result", result.place))
 
 

@@ -9,10 +9,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-MAX_STEPS = 20_000  # Fifty peaks take 500. A loop longer than this is cheaper to call than to differentiate.
-
 # What a tracer stands for: one number, a value at every point or, from 0 up, the points that this step selects.
 SCALAR, POINTS = -2, -1
+_ARITHMETIC = ("add", "sub", "mul", "div", "pow")
 _COMPARISONS = frozenset(["lt", "le", "gt", "ge", "eq", "ne", "and", "or"])
 
 
@@ -55,8 +54,6 @@ class Recording(dict[tuple[Any, ...], int]):
                 if extent != SCALAR and extent != arg.extent:
                     self.refuse("it combines different selections of the points")
                 extent = arg.extent
-        if len(self) > MAX_STEPS:
-            self.refuse(f"it takes more than {MAX_STEPS:,} steps")
         return Tracer(self, self.setdefault(tuple(step), len(self)), extent, op in _COMPARISONS)
 
 
@@ -64,8 +61,23 @@ def _operator(op: str) -> Callable[..., Any]:
     return lambda self, *other: self.steps.apply(op, self, *other)
 
 
-def _reflected(op: str) -> Callable[..., Any]:
-    return lambda self, other: self.steps.apply(op, other, self)
+def _arithmetic(op: str, *, reflected: bool = False) -> Callable[..., Any]:
+    """Every fit traces its function anew, so the usual operands take a short cut past `Recording.apply`."""
+    of_masks = {"add": "or", "mul": "and"}.get(op, op)
+
+    def method(self: "Tracer", other: Any) -> "Tracer":
+        steps, kind, extent = self.steps, type(other), self.extent
+        if kind is float or kind is int:
+            place = steps.setdefault(("number", float(other)), len(steps))
+        elif kind is Tracer and other.steps is steps and extent < 0 and other.extent < 0 and not other.is_mask:
+            place, extent = other.place, POINTS if extent != other.extent else extent
+        else:
+            name = of_masks if self.is_mask and steps.lift(other).is_mask else op
+            return steps.apply(name, other, self) if reflected else steps.apply(name, self, other)
+        step = (op, place, self.place) if reflected else (op, self.place, place)
+        return Tracer(steps, steps.setdefault(step, len(steps)), extent)
+
+    return method
 
 
 def _rule(name: str, *, reflected: bool = False) -> Callable[..., Any]:
@@ -119,15 +131,10 @@ class Tracer(_StandIn):
         self.extent = extent
         self.is_mask = is_mask
 
-    def __add__(self, other: Any) -> "Tracer":
-        return self.steps.apply("or" if self.is_mask and self.steps.lift(other).is_mask else "add", self, other)
-
-    def __mul__(self, other: Any) -> "Tracer":
-        return self.steps.apply("and" if self.is_mask and self.steps.lift(other).is_mask else "mul", self, other)
-
-    __sub__, __truediv__, __pow__, __neg__, __abs__ = map(_operator, ["sub", "div", "pow", "neg", "abs"])
+    __add__, __sub__, __mul__, __truediv__, __pow__ = map(_arithmetic, _ARITHMETIC)
+    __radd__, __rsub__, __rmul__, __rtruediv__, __rpow__ = (_arithmetic(op, reflected=True) for op in _ARITHMETIC)
+    __neg__, __abs__ = map(_operator, ["neg", "abs"])
     __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_operator, ["lt", "le", "gt", "ge", "eq", "ne"])
-    __radd__, __rsub__, __rmul__, __rtruediv__, __rpow__ = map(_reflected, ["add", "sub", "mul", "div", "pow"])
     __mod__, __floordiv__, __pos__, __invert__ = map(_rule, ["remainder", "floor_divide", "positive", "invert"])
     __and__, __or__, __xor__, copy, clip = map(_rule, ["bitwise_and", "bitwise_or", "bitwise_xor", "copy", "clip"])
     __rmod__ = _rule("remainder", reflected=True)

@@ -158,14 +158,15 @@ class Differences:
         if model.jac:
             rows[1:] = _as_jacobian(call(model.jac, x, args, caught), rows[1:].shape)
             return
-        steps = []
+        steps, n_points = [], x.shape[1]
         for j, best in zip(self.free.tolist(), self.best_steps, strict=True):
             held, size = args[j], abs(plain[j])
             if not 0.0 < best < math.inf:
                 best = math.sqrt(model.precision) * (size or 1.0)
-            steps.append(self._step(j, plain[j], min(best, _LARGEST_SHARE * size or best)))
+            moved = plain[j] + min(best, _LARGEST_SHARE * size or best)
+            steps.append(moved - plain[j] if plain[j] < moved <= self.upper[j] else self._step(j, plain[j], best))
             args[j] = held + steps[-1]
-            rows[1 + j] = model.value(args, x, caught)
+            rows[1 + j] = as_values(call(model.function, x, args, caught), n_points)
             args[j] = held
         best_steps = np.array(steps)
         target = take_differences(rows, self.free, params, model.precision, best_steps)
