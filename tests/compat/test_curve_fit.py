@@ -62,7 +62,7 @@ def test_the_covariance_is_that_of_the_minimum():
 
 @pytest.mark.parametrize("loss", ["huber", "soft_l1", "cauchy"])
 def test_robust_losses_bend_where_scipys_do(loss):
-    y, options = np.where(X == X[7], 9.0, Y), {"method": "trf", "loss": loss, "f_scale": 0.07}
+    y, options = np.where(X[7] == X, 9.0, Y), {"method": "trf", "loss": loss, "f_scale": 0.07}
     theirs = optimize.curve_fit(decay, X, y, P0, **options, **TIGHT)[0]
     np.testing.assert_allclose(sf.curve_fit(decay, X, y, P0, **options)[0], theirs, rtol=1e-6)
 

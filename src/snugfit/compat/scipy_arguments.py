@@ -60,8 +60,8 @@ def loss_of(options: dict[str, Any], has_cov: bool) -> tuple[Loss, float | None]
     return _LOSSES[name], f_scale / BENDS[list(_LOSSES).index(name)]
 
 
-def limits_of(bounds: Any, n_params: int) -> tuple[Floats, Floats] | tuple[None, None]:
-    """The lower and upper bound of each parameter, from a pair or a `scipy.optimize.Bounds`."""
+def limits_of(bounds: Any, n_params: int) -> tuple[Any, Any]:
+    """The lower and upper bound of each parameter, from a pair or a `scipy.optimize.Bounds`; None if all are open."""
     if bounds is NO_BOUNDS:
         return None, None
     limits = np.empty((2, n_params))

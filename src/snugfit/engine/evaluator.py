@@ -132,7 +132,8 @@ class FunctionEvaluator(ColumnEvaluator):
         """Slide each point to its nearest place on the curve, by the method and symbols of `kernels.shifts`."""
         assert self.problem.sigma is not None
         y, sigma, rows = self.problem.y[0], self.problem.sigma[0], self.differences.rows
-        u, direction, stride, least = np.zeros(self.x.shape), np.zeros(self.x.shape), 1.0, np.full(len(y), np.inf)
+        u, direction = np.zeros((2, *self.x.shape))
+        stride, least = np.ones(len(y)), np.full(len(y), np.inf)
         for _ in range(MOST_SLIDES):
             trial = u + stride * direction
             x = self.x + trial * x_sigma

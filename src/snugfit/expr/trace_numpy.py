@@ -81,7 +81,7 @@ def _piecewise(steps: Recording, x: Tracer, condlist: Any, funclist: Any, *args:
     return result
 
 
-def _polyval(steps: Recording, p: Any, x: Any) -> Tracer:
+def _polyval(steps: Recording, p: Any, x: Any) -> Any:
     coefficients, x = map(steps.lift, p), steps.lift(x)
     return reduce(lambda value, coefficient: value * x + coefficient, coefficients).copy()
 

@@ -202,7 +202,7 @@ class Stack(_StandIn):
         return Stack(self.rows, not self.is_transposed)
 
     def __len__(self) -> int:
-        return _StandIn.__len__(self) if self.is_transposed else len(self.rows)  # type: ignore[no-any-return]
+        return _StandIn.__len__(self) if self.is_transposed else len(self.rows)
 
     def __iter__(self) -> Iterator[Tracer]:
         return iter(self.rows[: len(self)])

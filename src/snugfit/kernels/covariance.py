@@ -10,7 +10,7 @@ def covariance(factor: MatrixIn, free: IntVectorIn, variance: float, root: Matri
     q = free.size
     for j in range(q):
         for i in range(j, -1, -1):
-            rest = float(i == j)
+            rest = 1.0 if i == j else 0.0
             for k in range(i + 1, j + 1):
                 rest -= factor[i, k] * root[k, j]
             root[i, j] = rest / factor[i, i]
