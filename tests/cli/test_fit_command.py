@@ -70,6 +70,12 @@ def test_bootstrap_and_invert(command):
     assert "200 resamples" in " ".join(command(line)[1].split())
 
 
+def test_a_range_chooses_among_roots(command):
+    line = "spectrum.csv gaussian --invert 400"
+    assert command(line)[0] == 2
+    assert 515 < answer(command, f"{line} --invert-range :532")["inverted"]["x at y = 400"]["value"] < 532
+
+
 def test_dates_are_ranged_and_inverted_as_dates(command):
     with open("days.csv", "w") as file:
         file.write("date,y\n" + "".join(f"2024-03-{day:02},{day + 0.01 * (-1) ** day}\n" for day in range(1, 20)))

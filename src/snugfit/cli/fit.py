@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from snugfit.data.table import Table
     from snugfit.show.summary import Summary
 
+_MOST_PANELS = 24  # More curves than this are too small to judge, so their parameters are drawn.
+
 Model = Annotated[str, Argument(metavar="MODEL", help='A formula such as "a*exp(-x/tau) + c", or built-in models.')]
 By = Annotated[list[str] | None, o.option("--by", "COL", "Fit each group of rows that this column marks.")]
 Shared = Annotated[list[str] | None, o.option("--shared", "NAME", "A parameter common to all groups. Repeatable.")]
 Resamples = Annotated[int | None, o.option("--bootstrap", "N", "Also refit N resamples of the points.")]
 Derive = Annotated[list[str] | None, o.option("--derive", "EXPR", "A formula of the parameters to report. Repeatable.")]
 Invert = Annotated[list[str] | None, o.option("--invert", "Y", "Report the x that gives this measured y. Repeatable.")]
+InvertRange = Annotated[str | None, o.option("--invert-range", "LOW:HIGH", "Where to look, if several x give that y.")]
 Explain = Annotated[bool, Option("--explain", help="Show the calculation with these numbers.")]
 Report = Annotated[str | None, o.option("--report", "FILE", "Write a report as one HTML file.")]
 Save = Annotated[str | None, o.option("--save", "FILE", "Write the fit and its data as JSON, for snugfit.load.")]
@@ -37,6 +40,7 @@ class _Wanted:
     bootstrap: int | None
     derive: list[str]
     invert: dict[str, float]
+    invert_range: tuple[str | None, str | None] | None
     explain: bool
     as_json: bool
     plot: str | None
@@ -70,6 +74,7 @@ def fit(
     bootstrap: Resamples = None,
     derive: Derive = None,
     invert: Invert = None,
+    invert_range: InvertRange = None,
     explain: Explain = False,
     as_json: o.Json = False,
     plot: o.Plot = None,
@@ -82,7 +87,8 @@ def fit(
     Exit status: 0 for a sound fit, 2 for bad input, 3 for a fit that did not converge or is undetermined.
     """
     readings = {text: o.number_of(text, "--invert") for text in invert or ()}
-    wanted = _Wanted(file, level, bootstrap, derive or [], readings, explain, as_json, plot, report, save, out)
+    within = o.range_of(invert_range, "--invert-range")
+    wanted = _Wanted(file, level, bootstrap, derive or [], readings, within, explain, as_json, plot, report, save, out)
     options = {
         "x": x, "y": _one_or_all(y), "sigma": sigma, "x_sigma": x_sigma, "sigma_kind": sigma_kind,
         "x_range": o.range_of(x_range), "start": o.values_of(start, "--start"), "bounds": o.bounds_of(bound),
@@ -130,7 +136,9 @@ def _fit_one(model: str, table: "Table", options: dict[str, Any], wanted: _Wante
         result,
         wanted.level,
         derived=[result.derive(text) for text in wanted.derive],
-        inverted=[(f"x at y = {text}", result.invert(y)) for text, y in wanted.invert.items()],
+        inverted=[
+            (f"x at y = {text}", result.invert(y, x_range=wanted.invert_range)) for text, y in wanted.invert.items()
+        ],
         bootstrap=None if wanted.bootstrap is None else result.bootstrap(wanted.bootstrap, seed=result.seed),
     )
     # Files come first, so that a reader who closes the pipe early does not lose them.
@@ -174,5 +182,8 @@ def _fit_many(model: str, table: "Table", options: dict[str, Any], wanted: _Want
         model, table, options, derive=wanted.derive, level=wanted.level, as_json=wanted.as_json, out=out
     )
     if wanted.plot is not None:
-        write_plot(wanted.plot, fits.plot())
+        from snugfit.show.plot.batch import plot_curves, plot_parameters
+
+        by = options["by"] if isinstance(options["by"], str) else None
+        write_plot(wanted.plot, plot_curves(fits) if len(fits) <= _MOST_PANELS else plot_parameters(fits, by=by))
     return status

@@ -56,11 +56,11 @@ def bounds_of(given: list[str] | None) -> dict[str, tuple[float | None, float | 
     return bounds or None
 
 
-def range_of(text: str | None) -> tuple[str | None, str | None] | None:
-    """The ends of `--x-range`, left as text since they may be dates."""
+def range_of(text: str | None, option: str = "--x-range") -> tuple[str | None, str | None] | None:
+    """The ends of a range of x, left as text since they may be dates."""
     if text is None:
         return None
-    low, high = _ends(text, "--x-range")
+    low, high = _ends(text, option)
     return low or None, high or None
 
 

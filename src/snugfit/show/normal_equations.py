@@ -65,7 +65,7 @@ def _design(fit: Fitted, rows: Floats, has_offset: bool) -> list[Block]:
         + (" The part of the model that no free parameter multiplies is subtracted from y." if has_offset else "")
     )
     table = rows[:, shown][[*range(len(names)), -1]].T
-    return [Heading("The design matrix"), Paragraph(text), matrix(["Point", *names, "y"], None, table, shown)]
+    return [Heading("The design matrix"), Paragraph(text), matrix(["Point", *names, "y"], None, table, shown, DIGITS)]
 
 
 def _equations(fit: Fitted, products: Floats, is_open: bool) -> list[Block]:

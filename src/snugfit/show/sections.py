@@ -48,6 +48,7 @@ def opening(fit: Fitted) -> Facts:
         is_plain = name in ("x", label.name)
         pairs.append(("x", str(label) if is_plain else f"{name} = {label}"))
     pairs.append(("y", str(data.y_label)))
+    pairs = [(role, text) for role, text in pairs if text != role]
     if data.sigma_label:
         pairs.append(("Sigma", str(data.sigma_label)))
     if data.x_sigma_labels:

@@ -69,9 +69,8 @@ def _table(grid: Grid, width: int) -> Iterator[str]:
 
 def _padded(cells: list[str], align: str) -> list[str]:
     if align == "n":
-        firsts = [len(cell.partition(" ")[0]) for cell in cells[1:]]
-        longest = max(firsts, default=0)
-        cells = [cells[0], *(" " * (longest - first) + cell for first, cell in zip(firsts, cells[1:], strict=True))]
+        longest = max((cell.find(" ") for cell in cells[1:]), default=0)
+        cells = [cells[0], *(" " * (longest - cell.find(" ")) + cell if " " in cell else cell for cell in cells[1:])]
     widest = max(map(width_of, cells), default=0)
     gaps = [" " * (widest - width_of(cell)) for cell in cells]
     return [gap + cell if align == "r" else cell + gap for gap, cell in zip(gaps, cells, strict=True)]
