@@ -8,12 +8,12 @@ import numpy as np
 
 from snugfit.api.models import resolve_model
 from snugfit.api.options import check_search, noise_options, parameter_options, refuse_unknown
-from snugfit.api.prepare import gather_for
+from snugfit.api.prepare import gather_for, problem_for
 from snugfit.api.result import Fit
 from snugfit.data.dataset import Dataset
 from snugfit.data.gather import as_table
 from snugfit.data.table import Table
-from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.problem import Loss
 from snugfit.errors import FitWarning, InputError
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
@@ -21,7 +21,6 @@ from snugfit.search.domain import NotFiniteError
 from snugfit.search.shared import best_shared_fit
 from snugfit.search.strategy import best_fit
 from snugfit.uncertainty.findings import urgent_findings
-from snugfit.uncertainty.scaling import SigmaKind
 
 
 def fit(
@@ -116,25 +115,12 @@ def fit_dataset(
     chosen, kind = noise_options(
         loss, sigma_kind, has_sigma=sigma is not None, has_x_sigma=x_sigma is not None, has_cov=has_cov
     )
-    values, lower, upper, held, is_started = parameter_options(model, start, bounds, fixed)
-    _check_points(data, len(model.params) - len(held), chosen)
-    problem = Problem(
-        model,
-        data.x[None],
-        data.y[None],
-        values,
-        sigma=None if sigma is None or has_cov else sigma[None],
-        x_sigma=None if x_sigma is None else x_sigma[None],
-        cov_root=np.asarray(np.linalg.cholesky(sigma), float) if sigma is not None and has_cov else None,
-        lower=lower,
-        upper=upper,
-        fixed=held,
-        loss=chosen,
-        scale=1.0 if kind is SigmaKind.ABSOLUTE and chosen.is_robust else None,
-    )
+    parameters = parameter_options(model, start, bounds, fixed)
+    _check_points(data, len(model.params) - len(parameters.fixed), chosen)
+    problem = problem_for(model, data, parameters, chosen, kind)
     find = best_shared_fit if isinstance(model, SharedModel) else best_fit
     try:
-        found = find(problem, is_started=is_started, search=search, seed=seed)
+        found = find(problem, is_started=parameters.is_started, search=search, seed=seed)
     except NotFiniteError as error:
         raise error.naming(data.name_rows) from None
     return Fit(data, found.problem, found.solutions, kind, found.notes, found.searched, seed)
