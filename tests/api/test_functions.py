@@ -161,6 +161,14 @@ def test_a_redundant_parameter_is_seen_through_the_noise_of_differences():
     assert [math.isinf(error) for error in fit.stderr.values()] == [True, True, False]
 
 
+@pytest.mark.parametrize("start", [None, [-3.97e-9, 13.99, -1.232e10]])
+def test_nor_does_that_noise_pass_for_a_signal_where_terms_cancel(start):
+    with pytest.warns(sf.FitWarning):
+        function = as_function("a*x**2 + b*x + c", ["x"], traceable=False)
+        fit = sf.fit(function, data=CASES / "parabola_unix_time.csv", start=start)
+    assert fit.status == "undetermined"
+
+
 def ode(t, a, tau, c):
     return solve_ivp(lambda t, y: (c - y) / tau, (0, t[-1]), [a + c], t_eval=t, rtol=1e-8, atol=1e-10).y[0]
 
@@ -226,6 +234,16 @@ def test_changed_values_take_effect_and_share_the_work():
     before = sf.fit(captured, X, Y, start=[1, 1]).params["a"]
     state["shape"] *= 2
     assert sf.fit(captured, X, Y, start=[1, 1]).params["a"] == pytest.approx(before / 2)
+
+
+def test_a_function_of_the_whole_of_x_is_never_handed_a_part():
+    x = np.linspace(0, 10, 9000)
+    shape, y = np.cos(x), 3 * np.exp(-x / 2.5) + 0.5 * np.cos(x) + np.resize(NOISE, 9000)
+    fit = sf.fit(lambda x, a, tau, c: decay(x, a, tau, 0) + c * shape, x, y)
+    formula = sf.fit("a*exp(-x/tau) + c*cos(x)", x, y)
+    assert_same(fit, formula)
+    np.testing.assert_allclose(fit.band(x), formula.band(x), atol=1e-5)
+    assert fit.bootstrap(40).stderr == pytest.approx(formula.bootstrap(40).stderr, rel=0.5)
 
 
 def test_a_function_that_caches_is_not_left_holding_a_tracer():

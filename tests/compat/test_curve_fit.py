@@ -97,10 +97,16 @@ def test_an_ill_conditioned_polynomial_keeps_its_covariance():
     assert (popt[0], pcov[0, 0]) == pytest.approx((values[0], cov[0, 0]), rel=1e-8)
 
 
-def test_a_called_function_is_called_no_more_often_than_by_scipy():
+def test_reference_fits_take_no_more_calls_than_scipys():
     def count(fitter):
-        calls = []
-        fitter(lambda x, *p: calls.append(1) or hidden(x, *p), X, Y, P0)
+        calls, x, rng = [], np.arange(64.0), np.random.default_rng(0)
+
+        def peak(x, a, m, s, c):
+            calls.append(len(x))
+            return a * np.exp(-((x - m) ** 2) / (2 * s**2)) + c
+
+        for truth in rng.uniform([80, 26, 4.5, 5], [120, 38, 7.7, 15], (20, 4)):
+            fitter(peak, x, peak(x, *truth) + rng.normal(0, 3, 64), truth * rng.uniform(0.9, 1.1, 4))
         return len(calls)
 
     assert count(sf.curve_fit) <= count(optimize.curve_fit)

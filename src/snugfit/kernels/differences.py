@@ -27,11 +27,13 @@ def _spread(rows: Matrix, row: int, centre: float) -> float:
 
 
 @kernel
-def take_differences(rows: Matrix, free: IntVectorIn, params: VectorIn, precision: float, steps: Vector) -> float:
+def take_differences(
+    rows: Matrix, free: IntVectorIn, params: VectorIn, precision: float, steps: Vector
+) -> tuple[bool, float, float]:
     """Turn the values in row 1 + free[k], taken at steps[k], into slopes, and write the best steps over `steps`.
 
-    A best step is infinite where nothing changed, and NaN where the slope is not finite. Returns the change that
-    a step should make, or minus that if some step was not near its best.
+    A best step is infinite where nothing changed, and NaN where the slope is not finite. Returns whether every
+    step was near its best, the change that a step should make, and the noise.
     """
     size = effect = _spread(rows, 0, 0.0)
     for k in range(free.size):
@@ -49,4 +51,4 @@ def take_differences(rows: Matrix, free: IntVectorIn, params: VectorIn, precisio
         best = math.inf if slope == 0.0 else math.nan if not slope < math.inf else target / slope if target else step
         sound &= step / LEEWAY <= best <= step * LEEWAY
         steps[k] = best
-    return target if sound else -max(target, 1e-300)
+    return sound, max(target, 1e-300), precision * effect

@@ -52,9 +52,8 @@ def model_of(function: Named, x: Floats, start: Floats, lower: Any = None, upper
     text = f"{name}({', '.join(variables + params)})"
     with np.errstate(all="ignore") if is_started else hushed():
         # Numbers come first, so that whatever the function caches on its first call is no tracer.
-        result = call(run, x, probe, () if is_started else OUT_OF_DOMAIN)  # type: ignore[arg-type]
-        real = as_values(result, x.shape[1])
-        first = real.copy()
+        result = call(run, x, list(probe), () if is_started else OUT_OF_DOMAIN)
+        first = as_values(result, x.shape[1]).copy()
         steps = trace(run, len(params), len(x))
         if not isinstance(steps, str):
             model = traced_model(steps, params, variables, text)

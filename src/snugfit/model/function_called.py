@@ -24,6 +24,8 @@ DIFFERENCE_TOLERANCE = 1e-4
 _FLOAT = np.dtype(np.float64)
 _LARGEST_SHARE = 1e-3  # Of a parameter, for a step that is tried first.
 _GROWTHS = (1e3, 1e3, 1e3, 1e6, 1e9, 1e12)  # Of a step that changes nothing; gently at first, to stay in the domain.
+_ROUGH = 1e-6  # The relative error of a forward difference above which more calls are spent on it.
+_LONG_SHARE = 0.1  # Of a parameter, for a step that is no longer local.
 _X_STEP = EPSILON ** (1 / 3)
 
 Caught = tuple[type[BaseException], ...]
@@ -169,11 +171,40 @@ class Differences:
             rows[1 + j] = as_values(call(model.function, x, args, caught), n_points)
             args[j] = held
         best_steps = np.array(steps)
-        target = take_differences(rows, self.free, params, model.precision, best_steps)
+        sound, target, noise = take_differences(rows, self.free, params, model.precision, best_steps)
         self.best_steps = best_steps.tolist()
-        for k, j in enumerate(self.free.tolist() if target < 0 else ()):
+        for k, j in enumerate(() if sound else self.free.tolist()):
             if not 1 / LEEWAY <= self.best_steps[k] / abs(steps[k]) <= LEEWAY:
-                self.best_steps[k] = self._mend(params, x, j, steps[k], -target)
+                self.best_steps[k] = self._mend(params, x, j, steps[k], target)
+        for j, step in zip(self.free.tolist(), self.best_steps, strict=True) if noise > _ROUGH * target else ():
+            if 0 < step < math.inf:
+                self._sharpen(params, x, j, step, noise)
+
+    def _slope(self, params: Floats, x: Floats, j: int, step: float) -> tuple[float, Floats, float]:
+        """The step that could be taken, the slope across it, and the mean change in the model."""
+        step, args, values = self._step(j, params[j], step), list(params), self.rows[0]
+        args[j] += step
+        slope = (self.model.value(args, x, OUT_OF_DOMAIN) - values) / step
+        return step, slope, self._size(slope) * abs(step)
+
+    def _size(self, row: Floats) -> float:
+        usable = np.isfinite(self.rows[0])
+        return float(np.abs(row[usable]).mean()) if usable.any() else math.nan
+
+    def _sharpen(self, params: Floats, x: Floats, j: int, step: float, noise: float) -> None:
+        """Improve one derivative of a model whose terms cancel, so that its errors cannot pass for a signal.
+
+        A long step is exact if the model is straight. Otherwise a step to each side removes the curvature.
+        """
+        rows = self.rows
+        if _LONG_SHARE * abs(params[j]) > step:
+            _, slope, _ = self._slope(params, x, j, _LONG_SHARE * params[j])
+            if self._size(slope - rows[1 + j]) * step <= 2 * noise:
+                rows[1 + j] = slope
+                return
+        (up, ahead, _), (down, behind, _) = (self._slope(params, x, j, sign * step) for sign in (1, -1))
+        if up > 0 > down and self._size(ahead + behind) < math.inf:
+            rows[1 + j] = (up * behind - down * ahead) / (up - down)
 
     def _step(self, j: int, value: float, step: float) -> float:
         """A step of about this size and direction, which stays in bounds and adds to the value without rounding."""
@@ -184,24 +215,17 @@ class Differences:
 
     def _mend(self, params: Floats, x: Floats, j: int, step: float, target: float) -> float:
         """Find one derivative anew, seeking a step that changes the model by about `target`; return that step."""
-        rows, args, usable = self.rows, list(params), np.isfinite(self.rows[0])
-        if not usable.any():
-            return math.nan
-
-        def attempt(step: float) -> tuple[float, Floats, float]:
-            step = self._step(j, params[j], step)
-            args[j] = params[j] + step
-            change = self.model.value(args, x, OUT_OF_DOMAIN) - rows[0]
-            return step, change / step, np.abs(change[usable]).mean()
-
-        change = np.abs(rows[1 + j, usable]).mean() * abs(step)
+        rows = self.rows
+        change = self._size(rows[1 + j]) * abs(step)
         if not change < math.inf:
-            step, rows[1 + j], change = attempt(-step)
+            step, rows[1 + j], change = self._slope(params, x, j, -step)
         for growth in _GROWTHS:
             if not change < math.inf or target / LEEWAY <= change <= target * LEEWAY:
                 break
-            new_step, slope, new_change = attempt(step * (min(target / change, 1e12) if change else growth))
-            is_far = abs(step) > 0.1 * abs(params[j]) > 0
+            new_step, slope, new_change = self._slope(
+                params, x, j, step * (min(target / change, 1e12) if change else growth)
+            )
+            is_far = abs(step) > _LONG_SHARE * abs(params[j]) > 0
             if change and not new_change:
                 # The function moves in jumps. A short span across them is a slope, and a long one says nothing.
                 rows[1 + j] *= not is_far
