@@ -154,6 +154,14 @@ def test_fits_share_a_callers_axes():
     assert figure_bytes(figure, "png")
 
 
+def test_a_callers_limits_hold_and_automatic_ones_stay_automatic():
+    ax = Figure().add_subplot(xlim=(6, 2))
+    plot_fit(awkward.pole(), ax)
+    assert ax.get_xlim() == (6, 2) and 3 < ax.get_ylim()[1] < 5
+    ax.plot([3], [50])
+    assert ax.get_ylim()[1] > 50
+
+
 @pytest.mark.parametrize("option", [{"band": "wide"}, {"xscale": "lg"}, {"x_range": (2, 1)}, {"level": 95}])
 def test_bad_options_are_named(option):
     with pytest.raises(sf.InputError, match=next(iter(option))):

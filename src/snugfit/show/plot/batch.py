@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from snugfit.arrays import Bools, Floats
 from snugfit.data.dataset import Label
@@ -53,10 +52,11 @@ def plot_parameters(fits: Batch, params: str | Sequence[str] | None = None, *, b
     names, notes = chosen_params(fits.model, fixed, params, _BY_DEFAULT, _MOST_PARAMS)
     is_image = sum(length > 1 for length in sound.shape) > 1
     if n_unsound := sound.size - np.count_nonzero(sound):
-        notes.insert(0, f"{'grey' if is_image else '×'}: {n_unsound:,} of {sound.size:,} fits are not sound")
+        shown_as = "grey" if is_image else "left out" if sound.size > DENSE else "×"
+        notes.insert(0, f"{n_unsound:,} of {sound.size:,} fits not sound ({shown_as})")
     if is_image:
         images = {name: _tiled(np.where(sound, values[name], np.nan).squeeze()) for name in names}
-        return _maps(images).finish(beside=0.8, note="; ".join(notes))
+        return _maps(images, is_tiled=sound.squeeze().ndim > 2).finish(beside=0.8, note="; ".join(notes))
     estimates = {name: (values[name].ravel(), errors[name].ravel()) for name in names}
     return _by_group(estimates, sound.ravel(), fits.labels, by).finish(note="; ".join(notes))
 
@@ -72,10 +72,11 @@ def _tiled(stack: Floats) -> Floats:
     return rows.reshape(-1, n_columns * images.shape[2])[:-1, :-1]
 
 
-def _maps(images: Mapping[str, Floats]) -> Sheet:
+def _maps(images: Mapping[str, Floats], *, is_tiled: bool) -> Sheet:
     n_rows, n_columns = next(iter(images.values())).shape
     shape = float(np.clip(n_rows / n_columns, 0.4, 2.0)) ** 0.5
-    sheet, panels = Sheet.wrapped(len(images), 2.4 / shape, 2.4 * shape, 3)
+    side = 3.6 if len(images) == 1 else 2.4
+    sheet, panels = Sheet.wrapped(len(images), side / shape, side * shape, 3)
     for ax, (name, image) in zip(panels, images.items(), strict=True):
         known = image[np.isfinite(image)]
         # One wild pixel must not take all the colours.
@@ -91,7 +92,7 @@ def _maps(images: Mapping[str, Floats]) -> Sheet:
         bar.ax.tick_params(labelsize=SMALL, length=2)
         bar.ax.yaxis.get_offset_text().set(fontsize=SMALL, horizontalalignment="left")
         for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
+            axis.set_major_locator(NullLocator() if is_tiled else MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
         set_title(ax, name)
     return sheet
 
@@ -105,8 +106,9 @@ def _by_group(
     places = np.arange(float(len(sound))) if numbers is None else numbers
     label = Label("index" if numbers is None else by)
     groups = Scale.over(label, places, numbers is not None and wants_log("", None, label, places))
-    size = (1.9, 0.3 + 0.17 * len(sound), 4) if is_named else (2.9, 2.0, 3 if len(estimates) > 4 else 2)
-    sheet, panels = Sheet.wrapped(len(estimates), *size)
+    width = 4.2 if len(estimates) == 1 else 2.0 if is_named else 2.6
+    height = 0.3 + 0.17 * len(sound) if is_named else 0.7 * width
+    sheet, panels = Sheet.wrapped(len(estimates), width, height, 4 if is_named else 3)
     for index, (ax, (name, (values, errors))) in enumerate(zip(panels, estimates.items(), strict=True)):
         shown = sound if sound.any() else ~sound
         is_log = wants_log("", None, Label(name), values[shown]) and bool(values[shown].min() > 0)
@@ -114,9 +116,12 @@ def _by_group(
         # A fit that is not sound is marked even if its value is unknown or off the scale.
         marked = np.clip(np.nan_to_num(values[~sound], nan=scale.low), scale.low, scale.high)
         order = slice(None, None, -1 if is_named else 1)
-        panel = Panel.on(ax, *(groups, scale)[order], y_named=not is_named)
+        across, up = [groups, scale][order]
+        panel = Panel.on(ax, across, up, y_named=not is_named)
         _draw_estimates(panel, order, places[sound], values[sound], errors[sound])
-        _draw_crosses(panel, *(places[~sound], marked)[order], len(sound))
+        if len(sound) <= DENSE:
+            x, y = (places[~sound], marked)[order]
+            panel.points(x, y, Look(RED, "x"), len(sound), markeredgewidth=1.2, markersize=5 if len(sound) < 500 else 3)
         if is_named and labels is not None:
             name_rows(ax, labels)
             ax.grid(axis="y", color="#e6e6e6", linewidth=0.6)
@@ -131,13 +136,9 @@ def _draw_estimates(panel: Panel, order: slice, places: Floats, values: Floats, 
     if len(places) > DENSE:
         panel.density(x, y, BLUE)
         return
-    bars_x, bars_y = ([places, places], [values - errors, values + errors])[order]
+    bars_x, bars_y = [[places, places], [values - errors, values + errors]][order]
     panel.bars(bars_x, bars_y, BLUE, len(places))
     panel.points(x, y, Look(), len(places))
-
-
-def _draw_crosses(panel: Panel, x: Floats, y: Floats, crowd: int) -> Line2D:
-    return panel.points(x, y, Look(RED, "x"), crowd, markeredgewidth=1.2, markersize=5 if crowd < 500 else 3)
 
 
 def _as_numbers(labels: Sequence[str] | None) -> Floats | None:

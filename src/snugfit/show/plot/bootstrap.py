@@ -1,7 +1,6 @@
 """The bootstrap's distribution of each parameter and each pair, beside what the covariance matrix expects."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,17 +12,15 @@ from snugfit.show.plot.choice import chosen_params
 from snugfit.show.plot.figure import Sheet, hide_labels
 from snugfit.show.plot.marks import BLUE, DARK, DASHES, DENSE, RED, Entry, Look, Panel, add_key
 from snugfit.show.plot.scales import Scale
+from snugfit.uncertainty.bootstrap import Bootstrap
 from snugfit.uncertainty.fitted import Fitted
-
-if TYPE_CHECKING:
-    from snugfit.uncertainty.bootstrap import Bootstrap
 
 _BY_DEFAULT, _MOST = 6, 10  # Parameters; the panels grow as their square.
 _N_BINS = 36
 
 
 def plot_bootstrap(
-    fit: Fitted, bootstrap: "Bootstrap", params: str | Sequence[str] | None = None, *, level: float = 0.95
+    fit: Fitted, bootstrap: Bootstrap, params: str | Sequence[str] | None = None, *, level: float = 0.95
 ) -> Figure:
     """A histogram for each of `params`, by default the first six that are free, and a scatter for each pair."""
     names, left_out = chosen_params(fit.model, fit.problem.fixed, params, _BY_DEFAULT, _MOST)
@@ -31,7 +28,7 @@ def plot_bootstrap(
     samples = bootstrap.samples[np.isfinite(bootstrap.samples).all(axis=1)][:, places].T
     best, errors = fit.solutions.params[0, places], np.array([fit.stderr[name] for name in names])
     intervals = bootstrap.interval(level)
-    scales = [_bulk(name, *own, intervals[name]) for name, *own in zip(names, samples, best, strict=True)]
+    scales = [_bulk(name, samples[row], best[row], intervals[name]) for row, name in enumerate(names)]
     side = float(np.clip(4.6 / len(names), 1.35, 3.2))
     sheet = Sheet(side, [side] * len(names), len(names))
     key: dict[str, Entry] = {}

@@ -5,7 +5,8 @@ Margins come from the widths of the few labels that set them, so that a figure i
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.registry import BackendFilter, backend_registry
 from matplotlib.figure import Figure
 
+from snugfit.arrays import Floats
 from snugfit.show.plot.text import NORMAL, SMALL, lettering, plain, width_of
 
 # Without dates in them, the same plot gives the same file. Light compression takes a third of the time.
@@ -51,7 +53,8 @@ def shown(figure: Figure) -> Figure:
         return figure
     from matplotlib import pyplot
 
-    if get_backend().lower() in backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE):
+    headless = backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE)  # type: ignore[no-untyped-call]
+    if get_backend().lower() in headless:
         # With no window to close them, earlier plots would pile up. They can still be saved.
         for earlier in map(pyplot.figure, pyplot.get_fignums()):
             if isinstance(earlier, Plot) and earlier is not figure:
@@ -71,7 +74,8 @@ class Sheet:
 
     def __init__(self, width: float, heights: Sequence[float], n_columns: int = 1) -> None:
         self.width, self.heights, self.n_columns = width, heights, n_columns
-        self.figure = Plot(figsize=(width * n_columns, sum(heights)), dpi=_SCREEN_DPI, layout="none")
+        self.figure = Plot(figsize=(width * n_columns, sum(heights)), dpi=_SCREEN_DPI)
+        self.figure.set_layout_engine("none")
         FigureCanvasAgg(self.figure)
         tight = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0, "hspace": 0}
         self.grid = self.figure.add_gridspec(len(heights), n_columns, height_ratios=heights, **tight)
@@ -139,6 +143,22 @@ def size_of(ax: Axes) -> tuple[float, float]:
     """The width and height of axes, in inches."""
     dpi = ax.figure.dpi
     return ax.bbox.width / dpi, ax.bbox.height / dpi
+
+
+@contextmanager
+def borrowed(ax: Axes, corners: Floats) -> Iterator[None]:
+    """Draw on a caller's axes. Afterwards limits that they set hold again, and automatic ones take in the corners."""
+    bounds, x_limits, y_limits = ax.dataLim.frozen(), ax.get_xlim(), ax.get_ylim()
+    is_x_automatic, is_y_automatic = ax.get_autoscalex_on(), ax.get_autoscaley_on()
+    yield
+    ax.dataLim = bounds
+    ax.update_datalim(corners)
+    for setter, limits, is_automatic in (
+        (ax.set_xlim, x_limits, is_x_automatic),
+        (ax.set_ylim, y_limits, is_y_automatic),
+    ):
+        setter(*((None, None) if is_automatic else limits), auto=is_automatic)
+    ax.autoscale_view()
 
 
 def set_title(ax: Axes, text: str, size: float = NORMAL, **style: Any) -> None:

@@ -1,10 +1,11 @@
 """The plot of one fit: points, curve, band, components, residuals and parameters."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -14,7 +15,7 @@ from snugfit.expr.graph import ZERO
 from snugfit.model.components import components as components_of
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
-from snugfit.show.plot.figure import Sheet, hide_labels, set_title
+from snugfit.show.plot.figure import Sheet, borrowed, hide_labels, set_title
 from snugfit.show.plot.marks import (
     COLOURS,
     DARK,
@@ -69,31 +70,36 @@ def plot_fit(
         raise InputError(f"band is {band!r}; use 'confidence', 'prediction' or None.")
     check_level(level)
     if ax is not None:
-        xscale, yscale = xscale or _scale_of(ax, ax.get_xscale()), yscale or _scale_of(ax, ax.get_yscale())
+        xscale, yscale = xscale or _scale_of(ax, "x"), yscale or _scale_of(ax, "y")
     scene = Scene(fit, xscale, yscale, x_range)
-    sheet = Sheet(WIDTH, [HEIGHT, _LOWER_HEIGHT][: 1 + residuals]) if ax is None else None
-    ax = sheet.panel() if sheet else cast(Axes, ax)
-    n_earlier = sum(line.get_gid() == "fit" for line in ax.lines)
-    if not scene.is_grouped and (color is not None or n_earlier or label):
-        look = Look.of(n_earlier % len(COLOURS), 1)
-        scene.traces[0].look = look if color is None else replace(look, colour=color)
     bands = _bands(scene, band, level)
-    panel = Panel.on(ax, scene.across, scene.up.including(np.hstack([[], *(e.ravel() for _, e in bands)]), 0.5))
-    curve_colour = RED if sheet and color is None and not scene.is_grouped else None
-    most_groups, most_params = (_MOST_GROUPS, _MOST_PARAMS) if sheet else (_MOST_WITHIN, _MOST_WITHIN)
+    up = scene.up.including(np.hstack([[], *(edges.ravel() for _, edges in bands)]), 0.5)
+    curve_colour = _choose_colours(scene, ax, color)
 
-    key = at_most(draw_fit(panel, scene, curve_colour, label), most_groups)
-    areas = [panel.band(trace.x, edges[0], edges[1], curve_colour or trace.look.colour) for trace, edges in bands]
-    key += [(area, f"{100 * level:g}% {band} band") for area in areas[:1] if sheet or not label]
-    key += _draw_components(panel, scene) if components else []
-    key += _draw_segments(panel, scene) if segments else []
-    if scene.outliers.any() and len(scene.y) <= DENSE:
-        key.append((Line2D([], [], linestyle="", marker="o", markersize=4, color=GREY, mfc="white"), "outlier"))
-    numbers = _parameters(fit, most_params, most_params if len(key) < 25 else 0) if parameters else []
-    if sheet is None:
-        add_to_key(ax, key + [(None, f"fit is {fit.status}")] * (fit.status != "converged") + numbers)
-        return cast(Figure, ax.figure.figure)
-    if residuals:
+    def draw(ax: Axes, most_groups: int, most_params: int) -> tuple[list[Entry], list[Entry]]:
+        panel = Panel.on(ax, scene.across, up)
+        key = at_most(draw_fit(panel, scene, curve_colour, label), most_groups)
+        areas = [panel.band(trace.x, edges[0], edges[1], curve_colour or trace.look.colour) for trace, edges in bands]
+        key += [(area, f"{100 * level:g}% {band} band") for area in areas[:1] if not label]
+        key += _draw_components(panel, scene) if components else []
+        key += _draw_segments(panel, scene) if segments else []
+        if scene.outliers.any() and len(scene.y) <= DENSE:
+            key.append((Line2D([], [], linestyle="", marker="o", color=GREY, markerfacecolor="white"), "outlier"))
+        return key, _parameters(fit, most_params) if parameters else []
+
+    if ax is None:
+        sheet = Sheet(WIDTH, [HEIGHT, _LOWER_HEIGHT] if residuals else [HEIGHT])
+        return _finish(sheet, scene, *draw(sheet.panel(), _MOST_GROUPS, _MOST_PARAMS))
+    with borrowed(ax, np.column_stack([scene.across.ends, up.ends])):
+        key, numbers = draw(ax, _MOST_WITHIN, _MOST_WITHIN)
+    add_to_key(ax, key + [(None, f"fit is {fit.status}")] * (fit.status != "converged") + numbers)
+    return ax.figure.figure
+
+
+def _finish(sheet: Sheet, scene: Scene, key: list[Entry], numbers: list[Entry]) -> Figure:
+    """Add what only a figure of its own has room for."""
+    ax, fit = sheet.panels[0, 0], scene.fit
+    if len(sheet.heights) > 1:
         _draw_residuals(sheet.panel(1, sharex=ax), scene)
         hide_labels(ax, "x")
     set_title(ax, _TROUBLES.get(fit.status, "not converged: ") + (fit.model.name or fit.model.text))
@@ -101,9 +107,20 @@ def plot_fit(
     return sheet.finish()
 
 
-def _scale_of(ax: Axes, scale: str) -> str | None:
+def _choose_colours(scene: Scene, ax: Axes | None, colour: Any) -> str | None:
+    """Set the look of the points, and give the curve's colour if it has its own. Fits that share axes differ."""
+    if scene.is_grouped:
+        return None
+    look = Look.of(sum(line.get_gid() == "fit" for line in ax.lines) % len(COLOURS) if ax else 0, 1)
+    scene.traces[0].look = look if colour is None else replace(look, colour=to_hex(colour))
+    return RED if ax is None and colour is None else None
+
+
+def _scale_of(ax: Axes, which: str) -> str | None:
     """The scale that a caller's axes are already committed to."""
-    return "log" if scale in ("log", "symlog") else "linear" if ax.has_data() else None
+    if getattr(ax, f"get_{which}scale")() in ("log", "symlog"):
+        return "log"
+    return None if getattr(ax, f"get_autoscale{which}_on")() and not ax.has_data() else "linear"
 
 
 def draw_fit(panel: Panel, scene: Scene, curve_colour: Any, label: str | None = None) -> list[Entry]:
@@ -149,7 +166,7 @@ def _draw_components(panel: Panel, scene: Scene) -> list[Entry]:
 
     def draw(words: str, terms: list[Model], **style: Any) -> list[Entry]:
         def curve(x: Floats) -> Floats:
-            return np.add.reduce([term.values(scene.fit.solutions.params, x[None])[0] for term in terms])
+            return sum((term.values(scene.fit.solutions.params, x[None])[0] for term in terms), np.zeros(len(x)))
 
         x, y = scene.sampled(curve, scene.span, scene.x, len(parts))
         is_in_view = (np.abs(panel.up.shares(y) - 0.5) < 0.54).any()
@@ -185,13 +202,13 @@ def _draw_residuals(ax: Axes, scene: Scene) -> None:
         scene.draw_points(panel, trace, values, bars=False)
 
 
-def _parameters(fit: Fitted, most: int, most_with_own: int) -> list[Entry]:
+def _parameters(fit: Fitted, most: int) -> list[Entry]:
     """Each value as it should be quoted. Groups' own parameters follow the shared ones, if all have room."""
     model, errors, values = fit.model, quoted_errors(fit)[0], fit.params
     places = list(range(len(model.params)))
     if isinstance(model, SharedModel):
         shared = model.places[0, list(model.common)].tolist()
-        places = shared + [place for place in places if len(places) <= most_with_own and place not in shared]
+        places = shared + [place for place in places if len(places) <= most and place not in shared]
     lines: list[Entry] = []
     for place in places:
         name = model.params[place]

@@ -132,10 +132,8 @@ def add_to_key(ax: Axes, entries: Sequence[Entry]) -> None:
 
 def _legend(ax: Axes, entries: Sequence[Entry], **place: Any) -> None:
     blank = Line2D([], [], linestyle="")
-    spacing = {"labelspacing": 0.4, "handlelength": 1.8, "handletextpad": 0.6, "columnspacing": 1.0}
-    key = ax.legend(
-        [artist or blank for artist, _ in entries], [" "] * len(entries), fontsize=SMALL, **spacing, **place
-    )
+    place |= {"labelspacing": 0.4, "handlelength": 1.8, "handletextpad": 0.6, "columnspacing": 1.0}
+    key = ax.legend([artist or blank for artist, _ in entries], [" "] * len(entries), fontsize=SMALL, **place)
     for marker in key.findobj(Line2D):
         marker.set_markersize(4.5)
     for text, (_, words) in zip(key.get_texts(), entries, strict=True):

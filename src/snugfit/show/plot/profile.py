@@ -23,7 +23,7 @@ def plot_profiles(fit: Fitted, params: str | Sequence[str] | None = None, *, lev
     check_level(level)
     names, notes = chosen_params(fit.model, fit.problem.fixed, params, _BY_DEFAULT, _MOST)
     width = 4.0 if len(names) == 1 else 2.3
-    sheet, panels = Sheet.wrapped(len(names), width, 0.75 * width, 2 if len(names) == 4 else 3)
+    sheet, panels = Sheet.wrapped(len(names), width, 0.75 * width, 3)
     key: dict[str, Entry] = {}
     for index, (ax, name) in enumerate(zip(panels, names, strict=True)):
         drawn = _draw_profile(ax, fit, profile(fit, name), level, is_named=index % sheet.n_columns == 0)

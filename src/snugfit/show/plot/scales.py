@@ -82,26 +82,29 @@ class Scale:
     def placed(self, values: Floats) -> Floats:
         """The values as Matplotlib's coordinates. Those far off the axis are drawn in, where it can clip them."""
         if self.label.origin is not None:
-            return values + float(dates.date2num(self.label.origin))  # type: ignore[no-untyped-call]
+            day_zero: float = dates.date2num(self.label.origin)  # type: ignore[no-untyped-call]
+            return values + day_zero
         return np.clip(values, *self.values(np.array([-20.0, 21.0])))
 
+    @property
+    def ends(self) -> Floats:
+        """`low` and `high`, as Matplotlib's coordinates."""
+        return self.placed(np.array([self.low, self.high]))
+
     def apply(self, ax: Axes, which: str, *, is_named: bool = True) -> None:
-        """Make this the "x" or "y" axis. Axes that already hold something keep it in view, and keep their names."""
+        """Make this the "x" or "y" axis. It keeps any name or even ticks that it has been given."""
         axis: Axis = getattr(ax, f"{which}axis")
         inches = size_of(ax)[which == "y"]
         limits = self.placed(self.values(np.array([-_MARGIN, 1 + _MARGIN])))
-        if ax.has_data() or not getattr(ax, f"get_autoscale{which}_on")():
-            before = getattr(ax, f"get_{which}lim")()
-            limits = np.array([min(limits[0], *before), max(limits[1], *before)])[:: -1 if axis.get_inverted() else 1]
-        if self.is_log and (self.threshold or limits.min() > 0):
+        if self.is_log:
             self._set_decades(ax, which, inches)
         elif self.label.origin is not None:
             _set_calendar(axis, inches)
-        elif axis.get_scale() == "linear":
+        elif axis.get_scale() == "linear" and axis.isDefault_majloc and axis.isDefault_majfmt:
             n_steps = int(np.clip(inches / (0.7 if which == "x" else 0.36), 4 if inches > 1.1 else 3, 8))
             axis.set_major_locator(ticker.MaxNLocator(n_steps, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(LinearTicks())
-        getattr(ax, f"set_{which}lim")(*limits)
+        getattr(ax, f"set_{which}lim")(*limits[:: -1 if axis.get_inverted() else 1])
         if is_named and not axis.get_label_text():
             name = str(self.label) if self.label.origin is None else self.label.name
             line = plain(name, inches + 0.2, float(axis.label.get_fontsize()))

@@ -65,7 +65,7 @@ class Scene:
         if not (self.y.min() > 0 and fitted.min() > 0 and 0 < np.ptp(fitted) < np.inf and np.ptp(self.x) > 0):
             return False
         ranks = [thinned(values, _LANDMARKS).argsort().argsort() for values in (self.x, fitted)]
-        return self.is_grouped or bool(abs(np.corrcoef(ranks)[0, 1]) > 0.8)
+        return self.is_grouped or bool(abs(np.min(np.corrcoef(ranks))) > 0.8)
 
     @cached_property
     def across(self) -> Scale:
