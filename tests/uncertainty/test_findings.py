@@ -9,7 +9,8 @@ import pytest
 from scipy import stats
 
 import snugfit as sf
-from snugfit.uncertainty.findings import minimum
+from snugfit.engine.solutions import Status
+from snugfit.uncertainty.findings import minimum, urgent_findings
 from snugfit.uncertainty.findings.evidence import RARE
 from snugfit.uncertainty.findings.points import down_weighted, outliers
 
@@ -81,9 +82,20 @@ def test_a_step_sends_the_steepness_to_infinity():
     assert "k runs off" in found("a/(1 + exp(-k*(x - m)))", X, (X > 5) + NOISE)["runs_to_infinity"]
 
 
-def test_a_start_that_is_not_finite_names_the_rows():
-    message = found("a*log(x - b)", X, np.log(X), start=[1, 1.5], search=False)["not_converged"]
-    assert "indices 0 and 1" in message
+@pytest.mark.parametrize("status", list(Status)[2:])
+def test_every_way_of_stopping_short_is_urgent(status):
+    fit = sf.fit(DECAY, X, FALLING)
+    assert urgent_findings(fit) == []
+    fit.solutions.outcomes["status"] = list(Status).index(status)
+    assert [finding.code for finding in urgent_findings(fit)] == ["not_converged"] == [f.code for f in fit.findings]
+
+
+def test_a_fit_over_many_groups_forms_no_dense_matrix():
+    x, runs = np.tile(X[::5], 250), np.repeat(np.arange(250), 6)
+    y = 2 * x + runs + 0.1 * np.random.default_rng(0).normal(size=1_500) + 5 * (np.arange(1_500) == 20)
+    fit = sf.fit(LINE, x, y, by=runs, shared="m")
+    assert [finding.code for finding in fit.findings] == ["outliers", "checks_skipped"]
+    assert not {"basis", "root", "_vectors"} & set(vars(fit.linearisation))
 
 
 def test_a_large_error_counts_only_where_it_matters():
@@ -124,9 +136,8 @@ def test_a_missing_interaction_shows_along_the_fitted_value():
 
 def test_correlated_and_uneven_noise():
     rng, x = np.random.default_rng(1), np.linspace(1, 10, 1_000)
-    assert list(found(LINE, x, 3 * x + np.convolve(rng.normal(size=1_002), np.ones(3), "valid"))) == [
-        "residual_pattern"
-    ]
+    shared = np.convolve(rng.normal(size=1_002), np.ones(3), "valid")
+    assert "are correlated (rho = 0.6" in found(LINE, x, 3 * x + shared)["residual_pattern"]
     assert list(found(LINE, x, 3 * x + 0.1 * x * rng.normal(size=1_000))) == ["uneven_noise"]
 
 

@@ -12,7 +12,7 @@ from snugfit.kernels.compile import inlined, kernel
 from snugfit.kernels.factor import cholesky
 from snugfit.kernels.lanes import load, muladd, spread, store, total
 from snugfit.kernels.opcodes import WIDTH
-from snugfit.kernels.signatures import IntMatrix, IntMatrixIn, IntVectorIn, Matrix, MatrixIn, Vector, VectorIn
+from snugfit.kernels.signatures import IntMatrix, IntMatrixIn, IntVectorIn, Matrix, MatrixIn, Vector
 
 _STEP, _FIRST_MIX, _SECOND_MIX = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 # A resample that keeps less than this share of the information on some direction would lose too many digits.
@@ -21,20 +21,22 @@ _PIECE = 512  # Points whose columns stay in the cache while all their products 
 
 
 @inlined
-def _uniform(state: np.uint64) -> float:
+def _below(size: int, state: np.uint64) -> np.int64:
+    """An integer below `size`, from the top 32 mixed bits; the chances of any two differ by at most 2**-32."""
     state = (state ^ (state >> np.uint64(30))) * _FIRST_MIX
     state = (state ^ (state >> np.uint64(27))) * _SECOND_MIX
-    return float(np.int64((state ^ (state >> np.uint64(31))) >> np.uint64(12))) * 2.0**-52
+    bits = (state ^ (state >> np.uint64(31))) >> np.uint64(32)
+    return np.int64(bits * np.uint64(np.uint32(size)) >> np.uint64(32))
 
 
 @kernel
-def draw(key: int, resamples: IntVectorIn, lows: IntVectorIn, sizes: VectorIn, out: IntMatrix) -> None:
+def draw(key: int, resamples: IntVectorIn, lows: IntVectorIn, sizes: IntVectorIn, out: IntMatrix) -> None:
     """Fill a row for each of these resamples; column i is one of the sizes[i] integers from lows[i] up."""
     for row in range(resamples.size):
         state = np.uint64(key) + np.uint64(resamples[row] * lows.size) * _STEP
         for i in range(lows.size):
             state += _STEP
-            out[row, i] = lows[i] + np.int64(_uniform(state) * sizes[i])
+            out[row, i] = lows[i] + _below(sizes[i], state)
 
 
 @inlined

@@ -53,7 +53,7 @@ class Scheme(ABC):
         # With the points in the order of their groups, each place draws from its own group's run of places.
         self.order = np.argsort(self.codes, kind="stable")
         self.lows = (np.cumsum(self.group_sizes) - self.group_sizes).repeat(self.group_sizes)
-        self.sizes = self.group_sizes.repeat(self.group_sizes).astype(float)
+        self.sizes = self.group_sizes.repeat(self.group_sizes)
 
     @abstractmethod
     def draw(self, resamples: Ints) -> Any:
@@ -67,7 +67,7 @@ class Scheme(ABC):
     def problem(self, drawn: Any, start: Floats) -> Problem:
         """The fits to these resamples."""
 
-    def _integers(self, resamples: Ints, lows: Ints, sizes: Floats) -> Ints:
+    def _integers(self, resamples: Ints, lows: Ints, sizes: Ints) -> Ints:
         out = np.empty((len(resamples), len(lows)), np.int64)
         draw(self.key, resamples, lows, sizes, out)
         return out
@@ -164,7 +164,7 @@ class Wild(_NewNoise):
         self.residuals = self.stretch * self.view.standardised / np.sqrt(unexplained_shares(leverages(self.view.basis)))
 
     def draw(self, resamples: Ints) -> Floats:
-        heads = self._integers(resamples, np.zeros_like(self.lows), np.full(len(self.lows), 2.0))
+        heads = self._integers(resamples, np.zeros_like(self.lows), np.full_like(self.lows, 2))
         return (2 * heads - 1) * self.residuals
 
 
@@ -191,8 +191,8 @@ class Blocks(_NewNoise):
         picks = self._integers(resamples, self.lows[is_first], self.sizes[is_first])
         if self.block > 1:
             picks = picks[:, np.cumsum(is_first) - 1] + self.offsets
-            picks -= np.where(picks < self.lows + self.sizes, 0, self.sizes.astype(np.int64))
-        return self.pool.take(picks).take(self.places, axis=1)
+            picks -= np.where(picks < self.lows + self.sizes, 0, self.sizes)
+        return np.asarray(self.pool.take(picks).take(self.places, axis=1))
 
 
 class Counts(_NewNoise):

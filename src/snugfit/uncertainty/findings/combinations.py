@@ -15,6 +15,7 @@ from snugfit.arrays import Floats, Ints
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solve import solve
 from snugfit.model.formula import formula_model
+from snugfit.uncertainty.findings.evidence import is_large
 from snugfit.uncertainty.fitted import Fitted
 
 MOST_LOOSE = 12  # More undetermined parameters than this are only listed.
@@ -25,9 +26,11 @@ _MOVES = (0.3, -0.3, 0.03, -0.03)  # Of a parameter's size, in search of another
 
 def measurable_combinations(fit: Fitted, loose: Ints) -> list[str]:
     """Independent formulas of the parameters at `loose` that the data determine, the shortest first."""
+    if not 1 < len(loose) <= MOST_LOOSE or is_large(fit):
+        return []
     flat = fit.linearisation.flat[loose]
     sizes, best = lengths_of(flat), fit.solutions.params[0]
-    if not 1 < len(loose) <= MOST_LOOSE or not (np.isfinite(sizes).all() and sizes.any()):
+    if not (np.isfinite(sizes).all() and sizes.any()):
         return []
     loose, flat, sizes = loose[sizes > 0], flat[sizes > 0], sizes[sizes > 0]
     other = _another_fit(fit, loose, flat)

@@ -21,6 +21,8 @@ _SHORT = {
     "values; try another start, or bounds that keep the model smooth and finite.",
     Status.EXHAUSTED: "The fit did not converge: it was still moving when its evaluations ran out. Do not use these "
     "values; try another start, or a model with fewer parameters.",
+    Status.NOT_FINITE: "The fit did not converge, since the model or its slope is not finite at the start. Give "
+    "another start, or remove points where the formula divides by zero or takes the log of a negative number.",
     Status.TOO_FEW_POINTS: "The fit did not converge, since there are fewer points than parameters. Add points, or "
     "fix some parameters.",
 }
@@ -31,18 +33,7 @@ def ending_findings(fit: Fitted) -> list[Finding]:
     """Why a fit's status is not "converged"."""
     if fit.status is Status.UNDETERMINED:
         return [_undetermined(fit)]
-    return [Finding("not_converged", _SHORT.get(fit.status) or _not_finite(fit))]
-
-
-def _not_finite(fit: Fitted) -> str:
-    bad = np.flatnonzero(~np.isfinite(fit.linearisation.fitted))
-    what = (
-        f"the model is not finite at {fit.data.name_rows(bad)}" if bad.size else "the cost or its slope is not finite"
-    )
-    return (
-        f"The fit did not converge, since {what} for its starting values. Give another start, or remove points "
-        "where the formula divides by zero or takes the log or root of a negative number."
-    )
+    return [Finding("not_converged", _SHORT[fit.status])]
 
 
 def _undetermined(fit: Fitted) -> Finding:
@@ -84,7 +75,7 @@ def _running(fit: Fitted, loose: Ints) -> list[int]:
         return rank(index, _GROWTH) <= here and any(rank(index, factor) > here for factor in _SHRINKINGS)
 
     # One that has no effect at all did not run there: it was started where the model ignores it.
-    has_effect = fit.model.columns(best, x)[1:].any(axis=1)
+    has_effect = lengths_of(fit.model.columns(best, x)[1:]) > 0
     return [index for index in loose.tolist() if has_effect[index] and runs(index)]
 
 

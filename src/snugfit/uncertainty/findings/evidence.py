@@ -15,6 +15,12 @@ _PRINTED, _STORED = 2e-7, 1e-14
 # Below this mean, a count's Pearson residual is too far from normal to be treated as one.
 LEAST_MEAN = 0.5
 _SAMPLE = 1_000  # Points enough to show what the parameters do to the curve.
+_MOST_PARAMS = 200  # Past this, the basis of a fit over groups costs far more than the fit.
+
+
+def is_large(fit: Fitted) -> bool:
+    """Whether there are too many parameters for anything that needs the whole Jacobian."""
+    return fit.solutions.free.size > _MOST_PARAMS
 
 
 def sample(fit: Fitted) -> slice:
@@ -42,8 +48,10 @@ def is_exact(fit: Fitted) -> bool:
 
 @remembered
 def plain_basis(fit: Fitted) -> Floats:
-    """The linearisation's basis, with every point at its full weight."""
+    """The linearisation's basis, with every point at its full weight; no rows for a large fit."""
     view = fit.linearisation
+    if is_large(fit):
+        return np.empty((0, fit.n_points))
     if not fit.problem.loss.is_robust:
         return view.basis
     rows = view.basis / np.sqrt(np.maximum(view.shares, np.finfo(float).tiny))
@@ -52,5 +60,5 @@ def plain_basis(fit: Fitted) -> Floats:
 
 @remembered
 def plain_leverages(fit: Fitted) -> Floats:
-    """Each point's leverage at its full weight."""
-    return leverages(plain_basis(fit))
+    """Each point's leverage at its full weight; the average for a large fit."""
+    return np.full(fit.n_points, 1 - fit.dof / fit.n_points) if is_large(fit) else leverages(plain_basis(fit))

@@ -104,7 +104,7 @@ def _stepwise_outliers(fit: Fitted) -> Ints:
     removed, gains = _remove_in_turn(basis[:, suspects], residuals[suspects], n_steps)
     dofs = fit.dof - 1.0 - np.arange(n_steps)
     variances = np.maximum((total - np.cumsum(gains)) / dofs, max(1e-14 * total, rounding(fit) ** 2))
-    chances = fit.n_points * t_tails(np.sqrt(gains / variances), dofs)
+    chances = fit.n_points * np.array(list(map(t_tails, np.sqrt(gains / variances), dofs)))
     chances[1:] /= _LATER_STEPS / n_steps
     n_found = int(np.flatnonzero(chances < RARE).max(initial=-1)) + 1
     if n_found < _MOST_REMOVED:
