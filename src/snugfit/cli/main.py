@@ -12,8 +12,11 @@ from typing import Annotated, NoReturn
 import typer
 
 from snugfit import __version__
+from snugfit.cli.compare import compare
 from snugfit.cli.console import BAD_INPUT, remark, say
 from snugfit.cli.fit import fit
+from snugfit.cli.models import models
+from snugfit.cli.solve import solve
 from snugfit.errors import FitWarning, InputError
 
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141  # The last two as shells report those signals.
@@ -27,6 +30,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(fit)
+app.command()(compare)
+app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(solve)
+app.command()(models)
 
 
 def _show_version(is_asked: bool) -> None:

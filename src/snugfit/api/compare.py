@@ -1,0 +1,232 @@
+"""Fit several models to the same points, and rank them."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from snugfit.api.comparison import Comparison as Comparison
+from snugfit.api.fit import fit_dataset, model_and_points
+from snugfit.api.options import check_search, choice, noise_options, parameter_options, refuse_unknown
+from snugfit.api.result import Fit
+from snugfit.data.dataset import Dataset
+from snugfit.data.gather import as_table
+from snugfit.engine.problem import Loss
+from snugfit.errors import Finding, FitWarning, InputError, suggestion
+from snugfit.model.builtins import BUILTINS
+from snugfit.model.combine import builtin_model
+from snugfit.model.model import Model
+from snugfit.progress import progress
+from snugfit.uncertainty.ranking import Row, ranked
+
+_POINTS_PER_PARAM = 2  # With fewer, a built-in is not tried unasked.
+_ROWS_LOST = ("rows_dropped", "rows_skipped")
+
+
+def compare(
+    models: Any = None,
+    x: Any = None,
+    y: Any = None,
+    *,
+    data: Any = None,
+    sigma: Any = None,
+    x_sigma: Any = None,
+    sigma_kind: str = "auto",
+    start: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    fixed: Mapping[str, float] | None = None,
+    loss: str = "squares",
+    search: bool | None = None,
+    seed: int = 0,
+    x_range: tuple[Any, Any] | None = None,
+    sheet: str | int | None = None,
+    missing: Any = None,
+    dates: str | None = None,
+    decimal: str | None = None,
+    **unknown: Any,
+) -> Comparison:
+    """The models ranked by AICc, best first; with None, the built-ins that suit the data.
+
+    `models` is a list, or a dict by label, of what `fit` takes; or of finished fits, which then need no data.
+    Options are those of `fit`. A start, bound or fixed value applies to each model that has that name.
+    A fit that is not sound comes last, with a `.note` and no weight.
+
+    >>> x = [0, 1, 2, 3, 4, 5, 6, 7]
+    >>> compare(["line", "poly2", "poly3"], x, [0.1, 0.9, 4.2, 8.8, 16.1, 25.2, 35.8, 49.1])[0].model
+    'poly2'
+    """
+    refuse_unknown(unknown, compare)
+    given = _labelled(models)
+    if any(isinstance(model, Fit) for _, model in given):
+        if any(value is not None for value in (x, y, data, sigma, x_sigma, start, bounds, fixed, x_range)):
+            raise InputError("Finished fits are compared as they are; leave out the data and options.")
+        return _concluded(_finished(given), ())
+    table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
+    columns = {"sigma": sigma, "x_sigma": x_sigma, "x_range": x_range}
+    posed = [model_and_points(model, x, y, table, None, **columns) for _, model in given or [("", "line")]]
+    labels, points = [label for label, _ in given], _on_common_rows([dataset for _, dataset in posed])
+    resolved = [model for model, _ in posed]
+    if not given:
+        labels = _suitable(points[0])
+        resolved, points = [builtin_model(label) for label in labels], points * len(labels)
+    _check_same_response(labels, points)
+    _check_noise(points[0], loss, sigma_kind)
+    check_search(search, seed)
+    options: dict[str, Any] = {"sigma_kind": sigma_kind, "loss": loss, "search": search, "seed": seed}
+    shares = _shared_out(resolved, start=start, bounds=bounds, fixed=fixed)
+    rows = []
+    with progress(len(labels), "Comparing") as advance:
+        for label, model, dataset, share in zip(labels, resolved, points, shares, strict=True):
+            row = _fitted(label, model, dataset, options | share)
+            rows.append(row if given or any(share.values()) else _as_growth(row, options))
+            advance(1)
+    return _concluded(rows, [finding for dataset in points for finding in dataset.findings])
+
+
+def _labelled(models: Any) -> list[tuple[str, Any]]:
+    if models is None:
+        return []
+    if isinstance(models, Mapping):
+        pairs = [(str(label), model) for label, model in models.items()]
+    else:
+        listed = list(models) if isinstance(models, Iterable) and not isinstance(models, str) else [models]
+        pairs = [(_label(model), model) for model in listed]
+    if not pairs or not all(isinstance(model, str | Fit) or callable(model) for _, model in pairs):
+        raise InputError("The models come first: a list such as ['line', 'poly2'], or None for the built-ins.")
+    return pairs
+
+
+def _label(model: Any) -> str:
+    if isinstance(model, Fit):
+        return model.model.name or model.model.text
+    return str(getattr(model, "__name__", model))
+
+
+def _suitable(data: Dataset) -> list[str]:
+    """The built-ins that have enough points and are defined at every x. Peaks are also tried on a baseline."""
+    peaks = [f"{name} + constant" for name, entry in BUILTINS.items() if "area" in (*entry.derived, entry.amplitude)]
+    signs = np.unique(np.sign(data.x))[None]
+
+    def suits(model: Model) -> bool:
+        is_defined = np.isfinite(model.values(np.full((1, len(model.params)), 1.5), signs)).all()
+        return bool(is_defined) and len(data.y) >= _POINTS_PER_PARAM * len(model.params)
+
+    names = [name for name in (*BUILTINS, *peaks) if not name.startswith("growth")]
+    return [name for name in names if name == "constant" or suits(builtin_model(name))]
+
+
+def _as_growth(row: Row[Fit], options: Mapping[str, Any]) -> Row[Fit]:
+    """Growth is decay with negative times, so only one of them is searched for; this gives it the right name."""
+    if row.fit is None or not row.model.startswith("decay"):
+        return row
+    times = {name: -value for name, value in row.fit.params.items() if name.startswith("tau")}
+    if not min(times.values()) > 0:
+        return row
+    name = row.model.replace("decay", "growth")
+    start = row.fit.params | times
+    return _fitted(name, builtin_model(name), row.fit.data, {**options, "start": start, "search": False})
+
+
+def _on_common_rows(datasets: list[Dataset]) -> list[Dataset]:
+    """The points that every model can use, which differ where their variables have gaps in different rows."""
+    if all(np.array_equal(dataset.rows, datasets[0].rows) for dataset in datasets[1:]):
+        return datasets
+    common = reduce(np.intersect1d, (dataset.rows for dataset in datasets))
+    if not common.size:
+        raise InputError("No row has values for the variables of all the models. Compare fewer of them.")
+
+    def narrowed(data: Dataset) -> Dataset:
+        kept, sigma = np.flatnonzero(np.isin(data.rows, common)), data.sigma
+        lost = (finding for other in datasets for finding in other.findings if finding.code in _ROWS_LOST)
+        return replace(
+            data,
+            x=data.x.take(kept, axis=1),
+            y=data.y[kept],
+            sigma=None if sigma is None else sigma[np.ix_(*[kept] * sigma.ndim)],
+            x_sigma=None if data.x_sigma is None else data.x_sigma.take(kept, axis=1),
+            row_names=data.row_names.take(kept),
+            source=replace(data.source, rows_used=len(kept)),
+            findings=tuple(dict.fromkeys([*data.findings, *lost])),
+        )
+
+    return [narrowed(dataset) for dataset in datasets]
+
+
+def _check_same_response(labels: Sequence[str], datasets: Sequence[Dataset]) -> None:
+    first = datasets[0]
+    for label, other in zip(labels, datasets, strict=True):
+        if not np.array_equal(first.y, other.y):
+            names = first.y_label.name, other.y_label.name
+            what = " against ".join(names) if names[0] != names[1] else "other points"
+            raise InputError(
+                f"{labels[0]!r} and {label!r} fit different responses ({what}), so their scores cannot be "
+                "compared. Write every model for the same quantity, and fit it to the same points."
+            )
+
+
+def _check_noise(data: Dataset, loss: Any, sigma_kind: Any) -> None:
+    if choice(Loss, loss, "loss").is_robust:
+        raise InputError(
+            f"loss={str(loss)!r} is no likelihood, so it gives no AICc. "
+            "Leave out the outliers and compare with loss='squares'."
+        )
+    has_cov = data.sigma is not None and data.sigma.ndim == 2
+    noise_options(
+        loss, sigma_kind, has_sigma=data.sigma is not None, has_x_sigma=data.x_sigma is not None, has_cov=has_cov
+    )
+
+
+def _shared_out(models: Sequence[Model], **options: Any) -> list[dict[str, Any]]:
+    """For each model, the starts, bounds and fixed values of the names that it has."""
+    known = {name for model in models for name in model.params}
+    for option, values in options.items():
+        if not isinstance(values, Mapping | None):
+            raise InputError(f"{option} must be a dict by name, since the models have different parameters.")
+        for name in set(values or ()) - known:
+            raise InputError(f"{option} names {name!r}, which no model has.{suggestion(str(name), known)}")
+    shares = []
+    for model in models:
+        own = {
+            option: {k: v for k, v in (values or {}).items() if k in model.params} for option, values in options.items()
+        }
+        shares.append({option: values or None for option, values in own.items()})
+        parameter_options(model, **shares[-1])  # A bad option is the caller's fault, not a model that fails.
+    return shares
+
+
+def _fitted(label: str, model: Model, data: Dataset, options: Mapping[str, Any]) -> Row[Fit]:
+    try:
+        return Row(label, fit_dataset(model, data, **options))
+    except InputError as error:
+        return Row(label, None, str(error))
+
+
+def _finished(given: Sequence[tuple[str, Any]]) -> list[Row[Fit]]:
+    if not all(isinstance(fit, Fit) for _, fit in given):
+        raise InputError("Give either models or finished fits, not both.")
+    _check_same_response([label for label, _ in given], [fit.data for _, fit in given])
+    first_label, first = given[0]
+    for label, fit in given:
+        _check_noise(fit.data, fit.problem.loss, fit.sigma_kind)
+        same = [np.array_equal(getattr(fit.data, name), getattr(first.data, name)) for name in ("sigma", "x_sigma")]
+        if not all(same) or (fit.problem.loss, fit.sigma_kind) != (first.problem.loss, first.sigma_kind):
+            raise InputError(f"{first_label!r} and {label!r} differ in sigma, sigma_kind or loss. Fit them alike.")
+    return [Row(label, fit) for label, fit in given]
+
+
+def _concluded(rows: Sequence[Row[Fit]], findings: Iterable[Finding]) -> Comparison:
+    """The ranking, with a warning of whatever a script must not miss."""
+    with np.errstate(all="ignore"):
+        rows = ranked(rows)
+    if not any(np.isfinite(row.aicc) for row in rows):
+        raise InputError(f"No model can be ranked. {rows[0].model}: {rows[0].note.rstrip('.')}.")
+    found = list(dict.fromkeys(findings))
+    if rows[0].note:
+        found.insert(0, Finding("none_ranked", "No model gave a sound fit, so none is ranked. Try simpler ones."))
+    for finding in found:
+        if finding.code in (*_ROWS_LOST, "none_ranked"):
+            warnings.warn(finding.message, FitWarning, stacklevel=3)
+    return Comparison(rows, found)

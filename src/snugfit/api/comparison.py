@@ -1,0 +1,54 @@
+"""The result of comparing models."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from snugfit.api.result import Fit
+from snugfit.errors import Finding, suggestion
+from snugfit.show.comparison import comparison_blocks, record_of
+from snugfit.show.html import as_html
+from snugfit.show.text import as_text
+from snugfit.uncertainty.ranking import Row
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.figure import Figure
+
+
+class Comparison(Sequence[Row[Fit]]):
+    """Rows, best first, each with `.model`, `.fit`, `.aicc`, `.bic`, `.weight` and `.f_test`. Print it for a report."""
+
+    def __init__(self, rows: Sequence[Row[Fit]], findings: Sequence[Finding]) -> None:
+        self.rows, self.findings = tuple(rows), list(findings)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, place: Any) -> Any:
+        """A row by its place or by its model."""
+        if not isinstance(place, str):
+            return self.rows[place]
+        by_model = {row.model: row for row in reversed(self.rows)}
+        if place not in by_model:
+            raise KeyError(f"{place} was not compared.{suggestion(place, by_model)}")
+        return by_model[place]
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The ranking as a Polars data frame."""
+        import polars as pl
+
+        return pl.DataFrame([record_of(row) for row in self.rows], infer_schema_length=None)
+
+    def plot(self, *, xscale: str | None = None, yscale: str | None = None) -> "Figure":
+        """The points with the curves of the best models."""
+        from snugfit.show.plot import shown
+        from snugfit.show.plot.comparison import plot_comparison
+
+        rows: list[Any] = [row for row in self.rows if not row.note] or [self.rows[0]]
+        return shown(plot_comparison(rows, xscale=xscale, yscale=yscale))
+
+    def __repr__(self) -> str:
+        return as_text(comparison_blocks(self.rows, self.findings))
+
+    def _repr_html_(self) -> str:
+        return as_html(comparison_blocks(self.rows, self.findings))

@@ -1,0 +1,78 @@
+"""The command `snugfit compare`."""
+
+from typing import Annotated
+
+import typer
+
+from snugfit.cli import options as o
+from snugfit.cli.console import UNSOUND, say, say_json, width
+from snugfit.cli.pictures import plot_format, write_plot
+
+Models = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[MODEL]...", help="Formulas or built-ins; without any, the built-ins that suit the data."),
+]
+
+
+def compare(
+    file: o.File,
+    models: Models = None,
+    x: o.X = None,
+    y: o.Y = None,
+    sigma: o.Sigma = None,
+    x_sigma: o.XSigma = None,
+    sigma_kind: o.SigmaKind = "auto",
+    x_range: o.XRange = None,
+    sheet: o.Sheet = None,
+    missing: o.Missing = None,
+    dates: o.Dates = None,
+    decimal: o.Decimal = None,
+    start: o.Start = None,
+    bound: o.Bound = None,
+    fix: o.Fix = None,
+    loss: o.Loss = "squares",
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+    plot: o.Plot = None,
+    out: o.Out = None,
+) -> None:
+    """Rank models of one table by AICc."""
+    from snugfit.api.compare import compare as rank
+    from snugfit.output import check_outputs, check_table_name, write_table
+    from snugfit.show.comparison import comparison_blocks, comparison_json
+    from snugfit.show.text import as_text
+
+    check_outputs([plot, out], file)
+    if plot is not None:
+        plot_format(plot)
+    if out is not None:
+        check_table_name(out)
+    ranking = rank(
+        models or None,
+        x,
+        y,
+        data=file,
+        sigma=sigma,
+        x_sigma=x_sigma,
+        sigma_kind=sigma_kind,
+        start=o.values_of(start, "--start"),
+        bounds=o.bounds_of(bound),
+        fixed=o.values_of(fix, "--fix"),
+        loss=loss,
+        seed=seed,
+        x_range=o.range_of(x_range),
+        sheet=sheet,
+        missing=missing or None,
+        dates=dates,
+        decimal=decimal,
+    )
+    if plot is not None:
+        write_plot(plot, ranking.plot())
+    if out is not None:
+        write_table(out, ranking.to_frame(), file)
+    if as_json:
+        say_json(comparison_json(ranking, ranking.findings))
+    else:
+        say(as_text(comparison_blocks(ranking, ranking.findings), width()))
+    if ranking[0].note:
+        raise typer.Exit(UNSOUND)

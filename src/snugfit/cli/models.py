@@ -1,0 +1,27 @@
+"""The command `snugfit models`."""
+
+import textwrap
+
+from snugfit.cli.console import say, say_json, width
+from snugfit.cli.options import Json
+from snugfit.model.builtins import BUILTINS
+
+_FIELDS = ("name", "formula", "description", "derived")
+
+
+def models(as_json: Json = False) -> None:
+    """List the built-in models."""
+    if as_json:
+        entries = BUILTINS.values()
+        say_json(
+            [{key: getattr(entry, key) for key in _FIELDS} | {"aliases": entry.aliases.split()} for entry in entries]
+        )
+        return
+    for entry in BUILTINS.values():
+        say(textwrap.fill(f"{entry.name}: {entry.description}", width(), subsequent_indent="  "))
+        details = [entry.formula]
+        details += [f"derived: {', '.join(entry.derived)}"] if entry.derived else []
+        details += [f"also called: {', '.join(entry.aliases.split())}"] if entry.aliases else []
+        for line in details:
+            say(textwrap.fill(line, width(), initial_indent="    ", subsequent_indent="      ", break_on_hyphens=False))
+    say('\nCombine them with + and *, as in "gaussian + gaussian + line".')

@@ -1,0 +1,29 @@
+"""The command `snugfit solve`."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from snugfit.cli.console import say, say_json
+from snugfit.cli.options import Json
+from snugfit.errors import InputError
+
+Equations = Annotated[list[str], typer.Argument(metavar="EQUATION...", help='Each in quotes, as "2x + 3y = 5".')]
+
+
+def solve(equations: Equations, as_json: Json = False) -> None:
+    """Solve linear equations."""
+    # Unknown options arrive here, since an equation may start with a minus sign.
+    for option in filter(re.compile(r"--[a-z-]+$").match, equations):
+        raise InputError(f"There is no option {option}; solve has only --json.")
+    from snugfit.api.solve import LEAST_SQUARES
+    from snugfit.api.solve import solve as solve_system
+
+    unknowns = solve_system(equations)
+    if as_json:
+        say_json({"solution": dict(unknowns), "least_squares": unknowns.least_squares, "residuals": unknowns.residuals})
+        return
+    say("\n".join(f"{name} = {value:.15g}" for name, value in unknowns.items()))
+    if unknowns.least_squares:
+        say(f"This is the {LEAST_SQUARES}. The largest miss is {abs(unknowns.residuals).max():.3g}.")

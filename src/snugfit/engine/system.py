@@ -1,0 +1,199 @@
+"""A linear system A x = b of any shape, solved to the last digit that its numbers fix.
+
+Rows and columns are scaled by powers of two, so that units cannot change a verdict; a second scaling is tried
+unless the first gives an x that is exact up to rounding. A QR factor gives x, which is
+then refined with residuals in double-double arithmetic (Björck, "Iterative refinement of linear least squares
+solutions I", 1967).
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from snugfit.arrays import Bools, Floats, Ints
+from snugfit.engine.rank import directions
+
+_EPS = float(np.finfo(float).eps)
+_ROUNDING = 16 * _EPS  # The share of an equation's terms by which it may miss and still hold.
+_WELL_CONDITIONED = 1e-10  # Above this reciprocal condition number, nothing more is done to learn the rank.
+_MISLED = 1e-6  # A scaling that conditions the matrix this much worse than the other has gone astray.
+_DUST = 1e-13  # An unknown this much smaller than the largest is zero, if the equations allow.
+_MAX_REFINEMENTS, _N_SWEEPS, _PIECE = 30, 50, 1 << 16
+
+
+class Answer(NamedTuple):
+    """`missed` marks the equations that cannot all hold. Where some unknowns are `free`, `x` is one of many.
+
+    `error` is the least relative change in the entries that would make `x` exact.
+    """
+
+    x: Floats
+    residuals: Floats
+    missed: Bools
+    free: Bools
+    rank: int
+    error: float
+
+
+class System:
+    """A matrix, factored once for all the columns of `rights`. `low` holds what rounding took from its entries."""
+
+    def __init__(self, matrix: Floats, rights: Floats, low: Floats | None = None) -> None:
+        self.matrix, self.rights, self.low = matrix, rights, low
+
+    @cached_property
+    def as_given(self) -> "_Factor":
+        """Scaled by the largest entries, which a stray tiny one cannot mislead."""
+        return self._factor(np.zeros(self.matrix.shape[1]))
+
+    @cached_property
+    def without_units(self) -> "_Factor":
+        """Scaled by the mean size of the entries, which comes out the same in any units."""
+        return self._factor(_column_units(np.hstack([self.matrix, self.rights]))[: self.matrix.shape[1]])
+
+    def _factor(self, units: Floats) -> "_Factor":
+        return _Factor(self.matrix, self.low, *_scales(self.matrix, units)).independent()
+
+    def solve(self, right: Floats, right_low: Floats | float = 0.0) -> Answer:
+        """The solution, or else the x with the least sum of squared residuals in the equations as given."""
+        best = self.as_given.solve(right, right_low)
+        if best.free.any() or not best.error <= _ROUNDING:
+            other = self.without_units.solve(right, right_low)
+            if other.rank != best.rank:
+                best = max(other, best, key=lambda answer: answer.rank)
+            elif other.free.any():
+                # Near a singular matrix a huge x hides any miss, so the error is no guide.
+                best = other if self.without_units.conditioning >= _MISLED * self.as_given.conditioning else best
+            else:
+                best = min(other, best, key=lambda answer: answer.error)
+        if best.free.any() or not best.missed.any():
+            return best
+        # Scaling a row would change its weight. Heavy rows go first, which keeps QR accurate.
+        order, rows = np.argsort(self.as_given.rows, kind="stable"), np.zeros(len(right), np.int64)
+        matrix, low = self.matrix[order], None if self.low is None else self.low[order]
+        plain = _Factor(matrix, low, rows, -np.frexp(np.abs(matrix).max(axis=0))[1].astype(np.int64))
+        found = plain.solve(right[order], np.broadcast_to(right_low, right.shape)[order])
+        return best._replace(x=found.x, residuals=found.residuals[np.argsort(order)])
+
+
+class _Factor:
+    """The QR factors of a matrix whose rows and columns were multiplied by 2 to these powers."""
+
+    def __init__(self, matrix: Floats, low: Floats | None, rows: Ints, columns: Ints) -> None:
+        self.rows, self.columns = rows, columns
+        self.matrix = np.ldexp(matrix, rows[:, None] + columns)
+        self.low = None if low is None else np.ldexp(low, rows[:, None] + columns)
+        self.q, self.r = np.linalg.qr(self.matrix)
+        self.free, self.kept = np.zeros(len(columns), bool), np.arange(len(columns))
+
+    @property
+    def conditioning(self) -> float:
+        """An estimate of the reciprocal condition number; zero with fewer rows than columns."""
+        from scipy.linalg import lapack
+
+        return float(lapack.dtrcon(self.r)[0]) if len(self.r) == self.r.shape[1] > 0 else 0.0
+
+    def independent(self) -> "_Factor":
+        """This factor, once it has dropped the columns that depend on others."""
+        from scipy.linalg import qr
+
+        n = len(self.columns)
+        if self.conditioning > _WELL_CONDITIONED:
+            return self
+        square = np.zeros((1, n + 1, n + 1))
+        square[0, : len(self.r), :n] = self.r
+        found = directions(square, np.zeros((1, n), bool), np.array([_EPS * max(n, 2 * n**0.5)]))
+        if (rank := min(int(found.rank[0]), len(self.r))) < n:
+            self.free, self.kept = found.undetermined[0], np.sort(qr(self.r, mode="r", pivoting=True)[1][:rank])
+            self.matrix, self.low = self.matrix[:, self.kept], None if self.low is None else self.low[:, self.kept]
+            self.q, self.r = np.linalg.qr(self.matrix)
+        return self
+
+    def solve(self, right: Floats, right_low: Floats | float) -> Answer:
+        """The least-squares answer to the scaled equations, in the units of those that were given."""
+        unit = int((np.frexp(right)[1] + self.rows)[right != 0].max()) if right.any() else 0
+        b, b_low = np.ldexp(right, self.rows - unit), np.ldexp(right_low, self.rows - unit)
+        x = self._refined(b, b_low)
+        residuals, sizes, error = self._judged(x, b, b_low)
+        cleaned = np.where(np.abs(x) < _DUST * np.abs(x).max(initial=0.0), 0.0, x)
+        if (cleaned != x).any() and (after := self._judged(cleaned, b, b_low))[2] <= max(error / 2, _EPS):
+            x, (residuals, sizes, error) = cleaned, after
+        # Rounding in one equation spreads to those that it is tied to.
+        spread = np.abs(self.q)
+        missed = np.abs(residuals) > _ROUNDING * (sizes + spread @ (sizes @ spread))
+        whole = np.zeros(len(self.columns))
+        whole[self.kept] = np.ldexp(x, self.columns[self.kept] + unit) + 0.0
+        return Answer(whole, np.ldexp(residuals, unit - self.rows), missed, self.free, len(self.kept), error)
+
+    def _misfit(self, x: Floats, b_low: Floats, *added: Floats) -> Floats:
+        return _exact_sums(self.matrix, -x, *added) + b_low - (0.0 if self.low is None else self.low @ x)
+
+    def _judged(self, x: Floats, b: Floats, b_low: Floats) -> tuple[Floats, Floats, float]:
+        """The residuals, the size of each equation's terms, and the largest ratio of the two."""
+        residuals, sizes = self._misfit(x, b_low, b), np.abs(self.matrix) @ np.abs(x) + np.abs(b)
+        return residuals, sizes, float(np.nan_to_num(np.abs(residuals) / np.where(sizes > 0, sizes, 1.0), nan=1).max())
+
+    def _refined(self, b: Floats, b_low: Floats) -> Floats:
+        from scipy.linalg import solve_triangular
+
+        n_rows, n_columns = self.matrix.shape
+        x, residuals = np.zeros(n_columns), np.zeros(n_rows)
+        misfit, slope, last = b, np.zeros(n_columns), np.inf
+        for _ in range(_MAX_REFINEMENTS):
+            inside = self.q.T @ misfit - solve_triangular(self.r, slope, trans="T", check_finite=False)
+            step = solve_triangular(self.r, inside, check_finite=False)
+            x += step
+            size = np.abs(step).max(initial=0.0)
+            if (np.abs(step) <= _EPS * np.abs(x)).all() or not size < last:
+                break
+            if n_rows > n_columns:
+                residuals += misfit - self.q @ inside
+                slope = _exact_sums(self.matrix.T, -residuals) - (0.0 if self.low is None else residuals @ self.low)
+            misfit, last = self._misfit(x, b_low, b, -residuals), size
+        return x
+
+
+def _scales(matrix: Floats, columns: Floats) -> tuple[Ints, Ints]:
+    """Powers of two for rows and columns, from a first guess for the columns, that bring each one's largest near 1."""
+    powers = np.where(matrix != 0, np.frexp(matrix)[1], -np.inf)
+    rows = np.nan_to_num(-np.round((powers + columns).max(axis=1)), posinf=0.0)
+    columns = np.nan_to_num(-(powers + rows[:, None]).max(axis=0), posinf=0.0)
+    return rows.astype(np.int64), columns.astype(np.int64)
+
+
+def _column_units(matrix: Floats) -> Floats:
+    """Powers of two for columns that, with others for rows, leave the entries nearest 1 in the mean."""
+    present = (matrix != 0).astype(float)
+    powers = np.frexp(matrix)[1]
+    sums, counts = ([part.sum(axis=axis) for axis in (1, 0)] for part in (powers, present))
+    columns = np.zeros(matrix.shape[1])
+    for _ in range(_N_SWEEPS):
+        rows = -(sums[0] + present @ columns) / np.maximum(counts[0], 1)
+        columns = -(sums[1] + rows @ present) / np.maximum(counts[1], 1)
+    return columns
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    """Dekker's split into two numbers of 26 bits, whose products are exact."""
+    lifted = values * (2.0**27 + 1)
+    high = lifted - (lifted - values)
+    return high, values - high
+
+
+def _exact_sums(matrix: Floats, vector: Floats, *added: Floats) -> Floats:
+    """matrix @ vector plus the added vectors, as if worked out with twice the digits."""
+    out, (v_high, v_low) = np.empty(len(matrix)), _halves(vector)
+    n_rows = max(_PIECE // max(len(vector), 1), 1)
+    for rows in (slice(at, at + n_rows) for at in range(0, len(matrix), n_rows)):
+        products, (high, low) = matrix[rows] * vector, _halves(matrix[rows])
+        lost = (((high * v_high - products) + high * v_low + low * v_high) + low * v_low).sum(axis=1)
+        terms = np.column_stack([products, *(extra[rows] for extra in added)])
+        while (half := terms.shape[1] // 2) > 0:
+            first, second = terms[:, :half], terms[:, half : 2 * half]
+            total = first + second
+            part = total - first
+            lost += ((first - (total - part)) + (second - part)).sum(axis=1)
+            terms = np.hstack([total, terms[:, 2 * half :]])
+        out[rows] = terms[:, 0] + lost
+    return out
