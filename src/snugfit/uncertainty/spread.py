@@ -45,7 +45,14 @@ def noise_of(fit: Fitted) -> Noise:
         sigma_kind=_kind(fit),
         sigma=sigmas_of(fit),
         names=[label.name for label in fit.data.x_labels],
+        is_described=_is_described(fit),
     )
+
+
+def _is_described(fit: Fitted) -> bool:
+    """Whether the stated errors give the noise a shape, as one sigma for all points does not."""
+    sigma = fit.data.sigma
+    return sigma is not None and (fit.data.x_sigma is not None or bool(sigma.min() < sigma.max()))
 
 
 def plain_reach(fit: Fitted, level: float) -> float:

@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import linalg, stats
 
+from snugfit.uncertainty.noise.correlated import _band_grams, _band_variances, _grid
 from snugfit.uncertainty.noise.mixture import weigh
 from snugfit.uncertainty.noise.uneven import sandwich
 
@@ -30,3 +31,15 @@ def test_likelihood_ratio_is_that_of_the_error_contrasts():
     posterior = weigh(grams, np.log(variances).sum(axis=1), 10, np.ones(1))
     expected = log_likelihood(variances[1]) - log_likelihood(variances[0])
     assert posterior.log_likelihood_ratio == pytest.approx(expected)
+
+
+def test_halved_bands_hold_all_of_a_record_and_the_variances_of_autoregression():
+    rows = np.random.default_rng(2).standard_normal((3, 1000))
+    assert _band_grams(rows, _grid(1000, fine=False).edges).sum(axis=0) == pytest.approx(rows @ rows.T)
+
+    rho, frequency = 0.9, 0.3
+    tau = np.sqrt(rho) / (1 - rho)
+    steps = np.arange(2000)
+    waves = [np.array([1, -1]), np.array([1, 1, -1, -1]), np.repeat(np.cos(frequency * steps[:500]), 4)]
+    expected = [wave @ linalg.toeplitz(rho ** steps[: wave.size]) @ wave / (wave @ wave) for wave in waves]
+    assert _band_variances(np.array([tau]), 2, np.array([frequency])) == pytest.approx(expected, rel=0.01)

@@ -179,6 +179,8 @@ def _band_grams(rows: Floats, edges: Ints) -> Floats:
         octaves.append(differences @ differences.T / block)
         rows = even.copy()
         rows[:, : odd.shape[1]] += odd
+        # A last point without a partner pairs with itself, which makes no false step.
+        rows[:, odd.shape[1] :] *= 2
     waves = _cosines(rows.shape[1]) @ rows.T / np.sqrt(block)
     if len(waves) <= UNBINNED:
         return waves[:, :, None] * waves[:, None, :]

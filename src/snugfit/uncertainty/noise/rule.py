@@ -37,6 +37,8 @@ ROUNDING = 1e-13
 QUIET = 1e-3
 # An interval allows for correlation on this weak evidence, since missing it costs more than a false alarm.
 SUSPECT = 0.2
+# Where sigmas describe the noise, false alarms on that evidence would lift coverage past 97%, so it takes this.
+FIRM = 0.02
 # A report says that the textbook is contradicted on this evidence, if some error grows by this factor.
 CLEAR, MATERIAL = 0.005, 1.15
 # A prediction band is narrower than the textbook's, where the data are quiet, only past this Bayes factor.
@@ -156,6 +158,7 @@ def assess_noise(
     sigma_kind: str = "relative",
     sigma: Floats | float = 1.0,
     names: Sequence[str] = (),
+    is_described: bool = False,
 ) -> Noise:
     """The noise of a fit, in time linear in its points.
 
@@ -163,6 +166,7 @@ def assess_noise(
     `fitted` is the model's values. A direction d has the textbook error `scale * |d|`. `sigma_kind` is
     "relative" for a fit without sigmas. `sigma` is what the residuals were divided by, and serves only to
     recognise rounding and rows sorted by y. `names` are the variables' names, for the descriptions.
+    If the noise's shape `is_described` by the sigmas, a correction needs firmer evidence.
     """
     spread = float(np.sqrt(residuals @ residuals / dof)) if dof > 0 else np.nan
     scatter = scale if sigma_kind == "relative" and dof > 0 else spread
@@ -181,11 +185,13 @@ def assess_noise(
     names = names or (["x"] if len(x) == 1 else [f"x[{index}]" for index in range(len(x))])
     if correlation:
         noise = replace(noise, correlated=_describe_correlation(correlation, names), rho=correlation.rho)
-        if correlation.p_value < (CLEAR if sigma_kind == "absolute" else SUSPECT):
+        if correlation.p_value < (CLEAR if sigma_kind == "absolute" else FIRM if is_described else SUSPECT):
             noise = replace(noise, _correlation=correlation)
     if unevenness:
         ranks = rank_test(basis, residuals, x, fitted, rho=max(noise.rho, 0))
         noise = replace(noise, uneven=_describe_size(unevenness, ranks, names))
+        if is_described and noise.uneven.p_value > FIRM:
+            unevenness = None
     # A sample can miss a few noisy points that control an estimate; the sandwich sees them all.
     if sigma_kind != "absolute" and (unevenness or residuals.size > SAMPLE):
         noise = replace(noise, _unevenness=unevenness, _sandwich=sandwich(basis, residuals))
