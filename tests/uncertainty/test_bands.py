@@ -50,6 +50,11 @@ def test_a_prediction_band_follows_uneven_noise():
     assert half(fit.band([2, 9], kind="prediction")) == pytest.approx(Z * 0.3 * np.array([2, 9]), rel=0.25)
 
 
+def test_a_prediction_band_is_continuous_at_the_data():
+    fit = sf.fit("m*x + c", range(6), [0.1, 1.2, 1.8, 3.3, 3.9, 5.0])
+    assert np.ptp(half(fit.band([4 - 1e-9, 4, 4 + 1e-9], kind="prediction"))) < 1e-6
+
+
 def test_count_quantiles_are_scipys():
     mean = np.array([1e-12, 0.02, 0.5, 2, 30, 1e7])
     assert np.array_equal(count_quantiles(0.95, mean, mean), stats.poisson.interval(0.95, mean))

@@ -174,6 +174,25 @@ def test_quoted_errors_leave_the_textbook_only_when_it_is_contradicted():
     assert "grows" in reason
 
 
+def test_errors_in_x_do_not_pass_for_correlation():
+    rng, x = np.random.default_rng(0), np.linspace(0, 10, 1000)
+    fit = sf.fit("m*x + c", rng.normal(x, 0.2), rng.normal(3 * x), sigma=1.0, x_sigma=0.2)
+    assert fit.interval()["m"] == pytest.approx(fit.interval(method="covariance")["m"])
+
+
+def test_hundreds_of_groups_get_the_textbook_interval():
+    run = np.repeat(np.arange(300), 8)
+    y = np.tile(X, 300) * (run + 1) + np.random.default_rng(0).standard_normal(2400)
+    fit = sf.fit("m*x + c", np.tile(X, 300), y, by=run, shared="c")
+    assert fit.interval()["c"] == pytest.approx(stats.t.interval(0.95, 2099, fit.params["c"], fit.stderr["c"]))
+
+
+def test_the_bootstrap_method_obeys_trusted_sigmas():
+    x = np.linspace(0, 1, 60)
+    fit = sf.fit("m*x + c", x, np.random.default_rng(0).normal(x), sigma=10.0, sigma_kind="absolute")
+    assert np.ptp(fit.interval(method="bootstrap")["m"]) == pytest.approx(np.ptp(fit.interval()["m"]), rel=0.25)
+
+
 def test_shared_fits_have_intervals():
     x, run = np.tile(DOSE, 2), np.repeat(["a", "b"], 8)
     fit = sf.fit("v*x/(k + x)", x, np.append(RATE, 2 * RATE), by=run, shared="k")

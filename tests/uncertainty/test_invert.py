@@ -58,6 +58,17 @@ def test_a_root_near_the_edge_of_the_domain_is_found():
     assert sf.fit("a*log(x)", X, 2 * np.log(X)).invert(-20).value == pytest.approx(np.exp(-10))
 
 
+def test_each_group_has_its_own_unknown():
+    x, run = np.tile(X, 2), np.repeat(["a", "b"], 12)
+    fit = sf.fit("m*x + c", x, np.append(X + WOBBLE, X + 3 - WOBBLE), by=run, shared="m")
+    found = fit.invert(9.5, group="b")
+    assert found.value == pytest.approx(6.5)
+    assert found.stderr == pytest.approx(S * np.sqrt(20 / 21 * (1 + 1 / 12)))
+    assert np.ptp(found.interval()) == pytest.approx(2 * stats.t.ppf(0.975, 21) * found.stderr, rel=0.01)
+    with pytest.raises(sf.InputError, match="group='a'"):
+        fit.invert(9.5)
+
+
 def test_dates_come_back_as_dates():
     days = np.datetime64("2024-03-01") + np.arange(12)
     found = sf.fit("m*x + c", days, X + WOBBLE).invert(3.5, x_range=(days[0], None))

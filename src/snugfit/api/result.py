@@ -72,15 +72,17 @@ class Fit(Fitted):
         """A built-in model's own quantities, such as an area or a half-life."""
         return {name: self.derive(name) for name in self.model.derived}
 
-    def invert(self, y: Any, *, sigma: Any = None, n_readings: int = 1, x_range: Any = None) -> "Estimate":
+    def invert(
+        self, y: Any, *, sigma: Any = None, n_readings: int = 1, x_range: Any = None, group: Any = None
+    ) -> "Estimate":
         """The x at which the curve gives a measured y: an unknown read off a calibration curve.
 
         y is the mean of `n_readings`, as noisy as the data unless `sigma` says otherwise; 0 makes it exact.
-        `x_range` chooses among several roots.
+        `x_range` chooses among several roots, and `group` the curve of a fit with `by`.
         """
         from snugfit.uncertainty.invert import invert
 
-        return invert(self, y, sigma, n_readings, x_range)
+        return invert(self, y, sigma, n_readings, x_range, group)
 
     def profile(self, name: str) -> "Profile":
         """How the least cost rises as one parameter is moved away from its best value."""

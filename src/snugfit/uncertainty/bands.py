@@ -57,6 +57,9 @@ def curve_margins(fit: Fitted, x: Floats, curve: Floats, level: float) -> Floats
     It is the tangent's band, stretched to hold the curve at each end of every profiled interval.
     """
     margins = np.tile(noise_of(fit).half_width(curve_directions(fit, x), level), (2, 1))
+    if fit.problem.loss is Loss.POISSON:
+        # A mean that came out low has too small an error. This is the next term of a band on the log scale.
+        margins[1] *= 1 + np.fmin(margins[1] / np.maximum(curve, 0.0), 1.0) / 2
     extremes = ends_of(fit, level).extremes
     if len(extremes):
         moves = fit.model.values(extremes, x) - curve

@@ -11,7 +11,7 @@ from snugfit.uncertainty.curvature import SKEW, may_bend, touches_zero
 from snugfit.uncertainty.distributions import check_level, critical_value
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.profile import is_parabolic, least_reach, valley_of
-from snugfit.uncertainty.spread import errors_to_quote, noise_of, plain_reach, reaches_of
+from snugfit.uncertainty.spread import errors_to_quote, is_vast, noise_of, plain_reach, reaches_of
 
 __all__ = ["at_minimum", "ends_of", "intervals", "noise_of", "quoted_errors"]
 
@@ -38,13 +38,15 @@ def intervals(fit: Fitted, level: float = 0.95, method: str = "auto") -> dict[st
     if method == "bootstrap":
         from snugfit.uncertainty.bootstrap import bootstrap
 
-        return bootstrap(fit, 2000, method="pairs", seed=fit.seed, threads=None, block=None).interval(level)
+        return bootstrap(fit, seed=fit.seed).interval(level, "bca")
     ends = ends_of(fit, level, method).values.tolist()
     return {name: (low, high) for name, (low, high) in zip(fit.model.params, ends, strict=True)}
 
 
 def quoted_errors(fit: Fitted) -> tuple[dict[str, float], str | None]:
     """The ± to print for each parameter, and the reason if these are not the textbook's."""
+    if is_vast(fit):
+        return fit.stderr, None
     errors = errors_to_quote(fit, fit.linearisation.root, np.array(list(fit.stderr.values())))
     reason = noise_of(fit).contradiction
     if touches_zero(fit):
@@ -73,7 +75,7 @@ def ends_of(fit: Fitted, level: float, method: str = "auto") -> Ends:
 
 def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
     errors, best = fit.solutions.errors[0], fit.solutions.params[0]
-    if method == "auto":
+    if method == "auto" and not is_vast(fit):
         reaches = reaches_of(fit, fit.linearisation.root, level)
     else:
         reaches = np.full(best.size, plain_reach(fit, level))
@@ -93,7 +95,8 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
 def _to_profile(fit: Fitted, reaches: Floats, method: str) -> Bools:
     """The parameters whose symmetric interval may not do."""
     errors = fit.solutions.errors[0]
-    if not at_minimum(fit) or np.isnan(reaches).any() or is_parabolic(fit, float(reaches.max())):
+    is_skipped = (is_vast(fit) and method != "profile") or not at_minimum(fit) or np.isnan(reaches).any()
+    if is_skipped or is_parabolic(fit, float(reaches.max())):
         return np.zeros(errors.size, dtype=bool)
     if method == "covariance":
         return np.isnan(errors)

@@ -13,7 +13,7 @@ import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.data.convert import DAY
-from snugfit.data.points import on_axis
+from snugfit.data.points import as_x, on_axis
 from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError, listing
 from snugfit.uncertainty.bands import curve_directions, curve_margins, reading_error, reading_sigma, stated_sigma
@@ -27,20 +27,21 @@ from snugfit.uncertainty.spread import errors_to_quote, noise_of
 _LADDER = np.concatenate([[0.5, 1.1], np.geomspace(1.6, 30, 8), np.geomspace(100, 1e9, 15)])
 
 
-def invert(fit: Fitted, y: Any, sigma: Any = None, n_readings: int = 1, x_range: Any = None) -> Estimate:
+def invert(
+    fit: Fitted, y: Any, sigma: Any = None, n_readings: int = 1, x_range: Any = None, group: Any = None
+) -> Estimate:
     """The x at which the curve gives each y, the mean of `n_readings` whose standard deviation is `sigma`.
 
     Raises InputError where there is no such x, or several, among the data, just beyond them or in `x_range`.
     """
-    if len(fit.data.x) != 1:
-        raise InputError("invert needs one curve of one variable. Use derive with the formula solved for the unknown.")
+    curve = _curve(fit, group)
     if not isinstance(n_readings, Integral) or n_readings < 1:
         raise InputError(f"n_readings is {n_readings!r}; use a whole number, 1 or more, or sigma=0 for an exact y.")
     given = _checked(y)
-    readings = _Readings(fit, given.ravel(), stated_sigma(sigma, given.shape), n_readings)
+    readings = _Readings(fit, curve, given.ravel(), stated_sigma(sigma, given.shape), n_readings)
     limits = _limits(fit, x_range)
     with np.errstate(all="ignore"):
-        x = _roots(fit, readings.y, limits)
+        x = _roots(fit, curve, readings.y, limits)
         stderr, error = readings.errors(x)
 
     def ends(level: float) -> tuple[Any, Any]:
@@ -53,7 +54,7 @@ def invert(fit: Fitted, y: Any, sigma: Any = None, n_readings: int = 1, x_range:
         return float(one) if isinstance(one, float) else one
 
     name = fit.data.x_labels[0].name
-    return Estimate(name, shaped(_on_calendar(fit, x)), shaped(stderr), shaped(error), ends, _note(fit, x))
+    return Estimate(name, shaped(_on_calendar(fit, x)), shaped(stderr), shaped(error), ends, _note(fit, curve, x))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +62,15 @@ class _Readings:
     """New values of y, each the mean of `count` with the standard deviation `sigma`, or as noisy as the data."""
 
     fit: Fitted
+    curve: Curve
     y: Floats
     sigma: Floats | None
     count: int
 
     def errors(self, x: Floats) -> tuple[Floats, Floats]:
         """The textbook error of each root, and the error to quote."""
-        fit, points = self.fit, x[None]
-        directions, slopes = curve_directions(fit, points), np.abs(fit.linearisation.slopes(points)[0])
+        fit, points = self.fit, self.curve.points(x)
+        directions, slopes = curve_directions(fit, points), np.abs(self.curve.slopes(x))
         of_curve = lengths_of(directions) * fit.noise_scale
         of_reading = reading_sigma(fit, points, self.y) if self.sigma is None else self.sigma
         if self.sigma is None or fit.data.sigma is not None:
@@ -81,8 +83,7 @@ class _Readings:
 
     def excess(self, level: float, which: Ints, x: Floats) -> Floats:
         """How far each of these readings lies outside the band at its x; negative inside."""
-        points = x[None]
-        curve = self.fit.linearisation.values(points)
+        points, curve = self.curve.points(x), self.curve(x)
         below, above = curve_margins(self.fit, points, curve, level)
         error, dof = reading_error(self.fit, points, curve, level, None if self.sigma is None else self.sigma[which])
         miss = self.y[which] - curve
@@ -94,8 +95,8 @@ class _Readings:
         """The nearest x below and above each root at which its reading leaves the band, (2, n)."""
         which, sides = np.tile(np.arange(x.size), 2), np.repeat([-1.0, 1.0], x.size)
         margins = np.maximum(-self.excess(level, which, x[which]), 0.0)
-        widths = margins / np.abs(self.fit.linearisation.slopes(x[None, which])[0])
-        steps = sides * np.fmin(widths, np.ptp(self.fit.data.x) / 16 or 1.0)
+        widths = margins / np.abs(self.curve.slopes(x[which]))
+        steps = sides * np.fmin(widths, (self.curve.high - self.curve.low) / 16 or 1.0)
         inner, outer = x[which], sides * np.inf
         for rung in _LADDER:
             if not (going := np.flatnonzero(np.isinf(outer))).size:
@@ -111,6 +112,19 @@ class _Readings:
             back = partners[self.excess(level, which[partners], far) < 0]
             outer[back] = sides[back] * np.inf
         return np.where(np.isnan(margins), np.nan, outer).reshape(2, -1)
+
+
+def _curve(fit: Fitted, group: Any) -> Curve:
+    groups = fit.data.groups
+    if len(fit.data.x) - (groups is not None) != 1:
+        raise InputError("invert needs a curve of one variable. Use derive, with the formula solved for the unknown.")
+    if groups is None:
+        if group is not None:
+            raise InputError(f"group is {group!r}, but this fit has no groups. Leave it out.")
+        return Curve(fit.linearisation, None)
+    if group is None or np.ndim(group):
+        raise InputError(f"Each group has its own curve, so name one, as in group={groups.labels[0]!r}.")
+    return Curve(fit.linearisation, float(as_x(fit.data, (0.0, group))[0][1, 0]))
 
 
 def _checked(y: Any) -> Floats:
@@ -137,10 +151,9 @@ def _limits(fit: Fitted, x_range: Any) -> tuple[float, float] | None:
     return low, high
 
 
-def _roots(fit: Fitted, y: Floats, limits: tuple[float, float] | None) -> Floats:
+def _roots(fit: Fitted, curve: Curve, y: Floats, limits: tuple[float, float] | None) -> Floats:
     """The one root of each y. Without limits it is sought among the data, and only then beyond them."""
-    curve = Curve(fit.linearisation)
-    low, high = limits or (float(fit.data.x.min()), float(fit.data.x.max()))
+    low, high = limits or (curve.low, curve.high)
     runs = curve.across(low, high)
     which, x = curve.roots(runs, y)
     if limits is None and (missing := np.setdiff1d(np.arange(y.size), which)).size:
@@ -152,19 +165,19 @@ def _roots(fit: Fitted, y: Floats, limits: tuple[float, float] | None) -> Floats
         if (found := x[which == index]).size:
             raise InputError(
                 f"The curve gives {wanted} at {found.size} values of {fit.data.x_labels[0].name}: "
-                f"{listing(_words(fit, found))}. Choose one with x_range=(low, high)."
+                f"{listing(_words(fit, found))}. Choose one with x_range=(low, high) (--invert-range)."
             )
         reached = curve(np.concatenate([[np.nan], *runs]))
         raise InputError(
             f"The curve never gives {wanted}{' in x_range' if limits else ''}: from {_span(fit, low, high)} it goes "
             f"from {np.fmin.reduce(reached):.6g} to {np.fmax.reduce(reached):.6g}. Check the reading and its units, "
-            "or look elsewhere with x_range=(low, high)."
+            "or look elsewhere with x_range=(low, high) (--invert-range)."
         )
     return x[which.argsort()]
 
 
-def _note(fit: Fitted, x: Floats) -> str | None:
-    low, high = float(fit.data.x.min()), float(fit.data.x.max())
+def _note(fit: Fitted, curve: Curve, x: Floats) -> str | None:
+    low, high = curve.low, curve.high
     slack = 1e-9 * (high - low)
     if not (n_beyond := int(((x < low - slack) | (x > high + slack)).sum())):
         return None
@@ -183,11 +196,9 @@ def _on_calendar(fit: Fitted, x: Floats) -> Any:
 
 def _words(fit: Fitted, x: Floats) -> list[str]:
     values = _on_calendar(fit, x)
-    return (
-        [f"{value:.10g}" if abs(value) > 1e6 else f"{value:.6g}" for value in x]
-        if values is x
-        else [str(value) for value in values.astype("M8[s]")]
-    )
+    if values is not x:
+        return [str(value) for value in values.astype("M8[s]")]
+    return [f"{value:.{12 if abs(value) > 1e5 else 6}g}" for value in x]
 
 
 def _span(fit: Fitted, low: float, high: float) -> str:

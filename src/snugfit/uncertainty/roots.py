@@ -40,20 +40,33 @@ def crossings(function: Callable[[Floats], Floats], first: Floats, second: Float
 
 
 class Curve:
-    """The fitted curve, cut into runs on which it only rises or only falls."""
+    """The fitted curve, cut into runs on which it only rises or only falls.
 
-    def __init__(self, linear: Linearisation) -> None:
-        self.linear = linear
+    In a fit over groups it is that of the group with this index. `data` are the x at which it was measured.
+    """
+
+    def __init__(self, linear: Linearisation, group: float | None) -> None:
+        self.linear, self.group = linear, group
+        x = linear.problem.x[0]
+        self.data: Floats = x[0] if group is None else x[0, x[1] == group]
+        self.low, self.high = float(self.data.min()), float(self.data.max())
+
+    def points(self, x: Floats) -> Floats:
+        """x as the model takes it."""
+        return x[None] if self.group is None else np.array([x, np.full(x.size, self.group)])
 
     def __call__(self, x: Floats) -> Floats:
-        return self.linear.values(x[None])
+        return self.linear.values(self.points(x))
+
+    def slopes(self, x: Floats) -> Floats:
+        slopes: Floats = self.linear.slopes(self.points(x))[0]
+        return slopes
 
     def across(self, low: float, high: float) -> list[Floats]:
         """The runs from low to high, either of which may be infinite."""
-        data = self.linear.problem.x[0, 0]
-        near = np.clip([data.min(), data.max()], low, high)
+        data, near = self.data, np.clip([self.low, self.high], low, high)
         even = np.linspace(*np.where(np.isfinite([low, high]), [low, high], near), _STEPS)
-        far = (np.ptp(data) or 1.0) * _BEYOND
+        far = (self.high - self.low or 1.0) * _BEYOND
         grid = np.concatenate([even, data[:: data.size // _MOST_DATA + 1], near[0] - far, near[1] + far])
         return self._runs(np.unique(grid[(low <= grid) & (grid <= high)]))
 
@@ -80,7 +93,7 @@ class Curve:
         signs = np.sign(steps[moving])
         flips = np.flatnonzero(signs[1:] != signs[:-1])
         before, after = grid[moving[flips]], grid[moving[flips + 1] + 1]
-        turns = crossings(lambda x: -signs[flips] * self.linear.slopes(x[None])[0], before, after) if flips.size else []
+        turns = crossings(lambda x: -signs[flips] * self.slopes(x), before, after) if flips.size else []
         ends = np.unique([grid[0], *turns, grid[-1]])
         inner = zip(grid.searchsorted(ends[:-1], "right"), grid.searchsorted(ends[1:]), strict=True)
         return [np.r_[low, grid[i:k], high] for (low, high), (i, k) in zip(pairwise(ends), inner, strict=True)]

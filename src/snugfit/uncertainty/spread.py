@@ -11,8 +11,8 @@ from snugfit.uncertainty.noise import Noise, assess_noise
 # Undetermined parameters cancel from a quantity if this little of their effect is left. A fit that runs off to
 # infinity stops short of it, so the cancellation is not exact.
 _CANCELLED = 1e-3
-# The rule's cost grows as the square of the rank, and past this would take many seconds.
-_MOST_RANK = 200
+# The rule's cost grows as the square of the free parameters, and past this would take many seconds.
+MOST_CORRECTED = 200
 
 
 def _kind(fit: Fitted) -> str:
@@ -20,6 +20,11 @@ def _kind(fit: Fitted) -> str:
     if fit.problem.loss is Loss.POISSON and fit.sigma_kind == "auto":
         return "relative" if fit.noise_scale > 1 else "absolute"
     return str(fit.sigma_kind)
+
+
+def is_vast(fit: Fitted) -> bool:
+    """Whether there are so many parameters that the default interval is the textbook's."""
+    return fit.solutions.free.size > MOST_CORRECTED
 
 
 @remembered
@@ -33,13 +38,15 @@ def plain_noise(fit: Fitted) -> Noise:
 def noise_of(fit: Fitted) -> Noise:
     """What the residuals say about the noise."""
     linear = fit.linearisation
-    if not 0 < linear.rank <= _MOST_RANK:
+    if not linear.rank or is_vast(fit):
         return plain_noise(fit)
+    # A measured x with an error holds part of its residual, so an order or a trend in it would be made by the noise.
+    x = linear.nearest_x
     return assess_noise(
         linear.basis,
         linear.pulls,
-        x=fit.data.x,
-        fitted=linear.fitted,
+        x=x,
+        fitted=linear.fitted if fit.data.x_sigma is None else linear.values(x),
         scale=fit.noise_scale,
         dof=fit.dof,
         sigma_kind=_kind(fit),

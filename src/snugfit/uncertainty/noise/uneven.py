@@ -162,9 +162,11 @@ def _trends(x: Floats, fitted: Floats) -> tuple[list[Trend], Floats]:
         largest = max(-ordered[0], ordered[-1])
         if not ordered[-1] - ordered[0] > 1e-12 * largest:
             continue
-        transforms = [partial(_log_size, largest, SOFT_FLOOR)]
+        transforms: list[Callable[[Floats], Floats]] = [partial(_log_size, largest, SOFT_FLOOR)]
         if source:
-            transforms += [partial(_rank, ordered), partial(_bowl, ordered)]
+            # Between the points a rank is interpolated, so that a prediction band is continuous.
+            rank = partial(np.interp, xp=ordered, fp=_rank(ordered, ordered))
+            transforms += [rank, partial(_bowl, rank)]
         else:
             transforms.insert(0, partial(_log_size, largest, LOW_FLOOR))
         for transform in transforms:
@@ -186,8 +188,8 @@ def _rank(ordered: Floats, values: Floats) -> Floats:
     return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / ordered.size - 1
 
 
-def _bowl(ordered: Floats, values: Floats) -> Floats:
-    return _rank(ordered, values) ** 2
+def _bowl(rank: Callable[[Floats], Floats], values: Floats) -> Floats:
+    return rank(values) ** 2
 
 
 def _candidates(trends: list[Trend], n_considered: int, n_points: int) -> tuple[Floats, Floats]:
