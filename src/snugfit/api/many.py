@@ -1,21 +1,175 @@
 """Fit one model to many curves."""
 
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from snugfit.api.many_result import Fits
+from snugfit.api.many_batch import Batch
+from snugfit.api.many_result import Fits, warn_of
 from snugfit.api.models import resolve_model
-from snugfit.api.options import noise_options, parameter_options
-from snugfit.engine.problem import QUICK_TOLERANCE, Problem
-from snugfit.engine.solve import solve
+from snugfit.api.options import Parameters, by_name, check_search, noise_options, parameter_options, refuse_unknown
+from snugfit.api.prepare import left_names
+from snugfit.data.convert import library_of
+from snugfit.data.curve_arrays import stack_of
+from snugfit.data.curve_tables import columns_of, groups_of
+from snugfit.data.curves import Curves
+from snugfit.data.gather import as_table
+from snugfit.data.table import Table
+from snugfit.errors import InputError
+from snugfit.model.model import Model
 
 
-def fit_many(model: Any, x: Any, y: Any, *, start: Any = None, threads: int | None = None) -> Fits:
-    """The fit of each row of y, (n_fits, n_points), against a common x."""
-    resolved = resolve_model(model, None, x)
-    x, y = np.ascontiguousarray(x, dtype=float), np.ascontiguousarray(y, dtype=float)
-    loss, kind = noise_options("squares", "auto", has_sigma=False, has_x_sigma=False, has_cov=False)
-    values = parameter_options(resolved, start, None, None, y.shape[:1]).start
-    problem = Problem(resolved, x[None, None], y, values, loss=loss, tolerance=QUICK_TOLERANCE)
-    return Fits(problem, solve(problem, threads=threads), kind)
+def fit_many(
+    model: str | Callable[..., Any],
+    x: Any = None,
+    y: Any = None,
+    *,
+    data: Any = None,
+    by: Any = None,
+    dim: str | None = None,
+    sigma: Any = None,
+    x_sigma: Any = None,
+    sigma_kind: str = "auto",
+    start: Any = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    loss: str = "squares",
+    search: bool | None = None,
+    seed: int = 0,
+    x_range: tuple[Any, Any] | None = None,
+    threads: int | None = None,
+    level: float | None = None,
+    derive: str | Sequence[str] = (),
+    sheet: str | int | None = None,
+    missing: Any = None,
+    dates: str | None = None,
+    decimal: str | None = None,
+    **unknown: Any,
+) -> Any:
+    """`Fits`: one fit for each curve along the last axis of y, each group of `by`, or each column of `data` in y.
+
+    The options are those of `fit`. x and the sigmas are common or for each curve, and so is each start and fixed
+    value. A Dask array gives lazy results. An xarray DataArray is fitted along `dim` and gives a Dataset, to which
+    `level` adds intervals and `derive` adds formulas of the parameters. A curve that cannot be fitted gets a status
+    and NaN; one FitWarning counts such curves and any missing points. `threads` defaults to every core.
+
+    >>> import snugfit as sf
+    >>> sf.fit_many("m*x + c", [0, 1, 2], [[1.0, 3.1, 5.0], [0.0, 0.9, 2.0]]).params["m"].round(2)
+    array([2., 1.])
+    """
+    if unknown.pop("shared", None):
+        raise InputError("fit_many fits each curve on its own. For shared parameters, use fit with by= and shared=.")
+    refuse_unknown(unknown, fit_many)
+    options = {"start": start, "bounds": bounds, "fixed": fixed, "sigma_kind": sigma_kind, "loss": loss}
+    options |= {"search": search, "seed": seed, "threads": threads, "sigma": sigma, "x_sigma": x_sigma}
+    if dim is not None or (by is None and any(library_of(given) == "xarray" for given in (y, data))):
+        from snugfit.api.many_xarray import Along
+
+        along = Along(data, y, dim)
+        fits = _fits(model, *along.arrays(model, x), None, None, x_range, **along.options(options))
+        result = along.dataset(fits, level, derive)
+    elif level is not None or derive:
+        raise InputError("level and derive are for xarray. Use the result's .interval(), .derive() or .to_frame().")
+    else:
+        table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
+        result = fits = _fits(model, x, y, table, by, x_range, **options)
+    if type(fits) is Fits:
+        warn_of(fits)
+    return result
+
+
+def _fits(model: Any, x: Any, y: Any, table: Table | None, by: Any, x_range: Any, **given: Any) -> Fits:
+    check_search(given["search"], given["seed"])
+    if not (given["threads"] is None or (isinstance(given["threads"], int | np.integer) and given["threads"] > 0)):
+        raise InputError(f"threads is {given['threads']!r}; use a whole number, 1 or more, or None for every core.")
+    columns = {"sigma": given["sigma"], "x_sigma": given["x_sigma"], "x_range": x_range}
+    if callable(model):
+        resolved, curves = _function_and_curves(model, x, y, table, by, columns, given)
+    else:
+        taken = () if table is None else (y, given["sigma"], given["x_sigma"], by)
+        resolved = resolve_model(model, table, np.empty(1) if _is_one_variable(model, x, y) else x, taken)
+        response, others = left_names(resolved)
+        if others and (table is None or given["x_sigma"] is not None):
+            raise InputError(f"The left side uses {others[0]}, which needs a column in data= and no x_sigma.")
+        curves = _curves((*resolved.variables, *others), response, x, y, table, by, columns)
+    about = curves.about
+    loss, kind = noise_options(
+        given["loss"],
+        given["sigma_kind"],
+        has_sigma=len(curves.arrays) > 1 + len(about.variables) + len(about.x_sigma_labels),
+        has_x_sigma=bool(about.x_sigma_labels),
+        has_cov=curves.covariance is not None,
+    )
+    parameters = _parameters(resolved, curves, given["start"], given["bounds"], given["fixed"])
+    batch = Batch(resolved, curves, parameters, loss, kind, given["search"], given["seed"], given["threads"])
+    if any(library_of(array) == "dask" for array in curves.arrays):
+        from snugfit.api.many_lazy import LazyFits
+
+        return LazyFits(batch)
+    return Fits(batch.solved())
+
+
+def _curves(
+    variables: Sequence[str], response: str | None, x: Any, y: Any, table: Table | None, by: Any, given: dict[str, Any]
+) -> Curves:
+    if by is not None:
+        return groups_of(variables, response, x, y, table, by=by, **given)
+    if table is not None:
+        return columns_of(variables, response, x, y, table, **given)
+    return stack_of(variables, response, x, y, **given)
+
+
+def _is_one_variable(model: Any, x: Any, y: Any) -> bool:
+    """Whether an x of several axes holds each curve's own values, and not a row for each variable."""
+    if isinstance(x, Mapping | tuple | str) or x is None or (isinstance(x, list) and x and isinstance(x[0], str)):
+        return False
+    if isinstance(model, str):
+        return not hasattr(x, "columns") and bool(re.search(r"\bx\b", model) or not re.search(r"\bx[1-9]", model))
+    return np.ndim(x) != 2 or len(x) == 1 or np.shape(x) == np.shape(y)
+
+
+def _function_and_curves(
+    function: Any, x: Any, y: Any, table: Table | None, by: Any, columns: dict[str, Any], given: dict[str, Any]
+) -> tuple[Model, Curves]:
+    """A Python function's Model, checked on the x of the first curve."""
+    from snugfit.model.function import model_with_options
+    from snugfit.model.function_names import arguments_of, leading_variables, named
+
+    names = x if isinstance(x, Mapping) else table.columns if x is None and table is not None else ()
+    variables = spread = leading_variables(
+        arguments_of(function), {name for name in names if name != y} if table else names
+    )
+    if not spread:
+        is_one = x is None or isinstance(x, str | Mapping) or _is_one_variable(function, x, y)
+        variables = ("x",) if is_one else tuple(f"x{k + 1}" for k in range(len(x)))
+    curves = _curves(variables, None, x, y, table, by, columns)
+    first = curves.block(slice(0, 1)).x[0] if curves.n_curves else np.ones((len(variables), 1))
+    is_usable = np.isfinite(first).all(axis=0)
+    first = first.compress(is_usable, axis=1) if is_usable.any() else np.ones(first.shape)
+    own = named(function, len(variables), given["start"], given["fixed"], is_spread=bool(spread))
+    return model_with_options(own, first, given["start"], given["bounds"], given["fixed"]), curves
+
+
+def _parameters(model: Model, curves: Curves, start: Any, bounds: Any, fixed: Any) -> Parameters:
+    """The options for the parameters, with one row of starts unless some value differs between fits."""
+    if isinstance(start, np.ndarray) and start.shape == (*curves.shape, len(model.params)):
+        start = np.moveaxis(start, -1, 0)
+    start = {name: _in_order(value, curves.labels, name) for name, value in by_name(model, start, "start").items()}
+    values = list(start.values())
+    if isinstance(fixed, Mapping):
+        fixed = {name: _in_order(value, curves.labels, name) for name, value in fixed.items()}
+        values += fixed.values()
+    return parameter_options(model, start, bounds, fixed, curves.shape if any(map(np.ndim, values)) else ())
+
+
+def _in_order(values: Any, labels: tuple[str, ...] | None, name: str) -> Any:
+    """Values that come by label, in a dict or a pandas Series, in the order of the curves."""
+    if labels is None or not hasattr(values, "items"):
+        return values
+    known = {", ".join(map(str, key)) if isinstance(key, tuple) else str(key): value for key, value in values.items()}
+    for label in labels:
+        if label not in known:
+            raise InputError(f"{name} is given by label, but has no value for {label!r}.")
+    return np.array([known[label] for label in labels])

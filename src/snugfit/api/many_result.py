@@ -1,40 +1,287 @@
-"""The results of a batch of fits."""
+"""The results of many fits."""
+
+import math
+import operator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from snugfit.arrays import Floats
-from snugfit.engine.problem import Problem
-from snugfit.engine.solutions import Solutions
-from snugfit.uncertainty.scaling import SigmaKind, noise_scale, scaled
+from snugfit.api.many_batch import Batch
+from snugfit.api.result import Fit
+from snugfit.arrays import Bools
+from snugfit.engine.solutions import STATUSES, Status
+from snugfit.errors import Finding, FitWarning, InputError, listing, suggestion
+from snugfit.kernels import state
+from snugfit.model.model import Model
+from snugfit.uncertainty.bulk import Records, are_flat, ends, reach
+from snugfit.uncertainty.derive import _read
+from snugfit.uncertainty.distributions import check_level
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.figure import Figure
+
+_TROUBLES = {
+    Status.UNDETERMINED: "the data leave some parameters open",
+    Status.STALLED: "no step lowers the cost, though it is not at a minimum",
+    Status.EXHAUSTED: "no minimum was reached",
+    Status.NOT_FINITE: "an infinite value, a sigma of zero or less, a negative count, or a model that is not finite",
+    Status.TOO_FEW_POINTS: "fewer points than parameters",
+}
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """A quantity that follows from each fit: arrays of its `value` and its textbook `stderr`."""
+
+    name: str
+    value: Any
+    stderr: Any
+    _reach: Callable[[float], Any]
+
+    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
+        """The textbook (low, high), which is symmetric about the value."""
+        return ends(self.value, self.stderr, self._reach(level))
 
 
 class Fits:
-    """One fit for each curve."""
+    """One fit for each curve. Every array has the `shape` of the curves, and `fits[i]` is a whole `Fit`.
 
-    def __init__(self, problem: Problem, solutions: Solutions, sigma_kind: SigmaKind) -> None:
-        self.problem, self.solutions, self.sigma_kind = problem, solutions, sigma_kind
+    A fit that reached no minimum has NaN for its parameters. The data are not copied: `derive` and `fits[i]`
+    read them again, so leave them unchanged.
+    """
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    @property
+    def model(self) -> Model:
+        """The model, with its formula as `.text`."""
+        return self._batch.model
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of y without its last axis, or the number of groups or columns."""
+        return self._batch.curves.shape
+
+    @property
+    def labels(self) -> tuple[str, ...] | None:
+        """The name of each curve's group or column; None for arrays."""
+        return self._batch.curves.labels
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        """What the labels are values of: the columns that were grouped by, or "column" for a wide table."""
+        return tuple(self._batch.curves.keys)
+
+    def label(self, place: int) -> str:
+        """The name of the curve at this place in the flattened shape: its label, or an index such as "[2, 5]"."""
+        return self.labels[place] if self.labels else f"[{', '.join(map(str, np.unravel_index(place, self.shape)))}]"
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Each parameter's best values."""
+        return self._by_name("params")
+
+    @property
+    def stderr(self) -> dict[str, Any]:
+        """The textbook standard errors: 0 if fixed, infinite if undetermined, NaN on a bound or if unknown."""
+        return self._by_name("stderr")
+
+    @property
+    def ssr(self) -> Any:
+        """The sums of squared residuals, each over its sigma if there are any."""
+        return self._records["ssr"]
+
+    @property
+    def n_points(self) -> Any:
+        """The points that each fit used."""
+        return self._records["n_points"]
+
+    @property
+    def dof(self) -> Any:
+        """Degrees of freedom: the points, less the independent quantities measured from them."""
+        return self._records["dof"]
+
+    @cached_property
+    def status(self) -> Any:
+        """How each fit ended, as a `Status`, which equals its name: `fits.status == "converged"`."""
+        return self._each(partial(_statuses, STATUSES), object)
+
+    @cached_property
+    def no_better_than_constant(self) -> Any:
+        """True where the model explains no more than it could of pure noise, or where there is no fit."""
+        model, fixed = self.model, self._batch.parameters.fixed
+        is_linear = len(model.linear(fixed)) + len(fixed) == len(model.params)
+        return self._each(partial(are_flat, kind=self._batch.sigma_kind, is_linear=is_linear), bool)
+
+    @property
+    def sound(self) -> Any:
+        """True where a fit converged and is better than a constant: the mask for a map."""
+        return (self._records["status"] == state.CONVERGED) & ~self.no_better_than_constant
+
+    def interval(self, level: float = 0.95) -> dict[str, tuple[Any, Any]]:
+        """Each parameter's textbook (low, high), as `fits[i].interval(level, "covariance")` gives them.
+
+        The default interval of a single Fit can be wider: it allows for curvature and uneven or correlated noise.
+        """
+        reaches, (_, lower, upper, *_), found = self._reach(level), self._batch.parameters, {}
+        for index, (name, errors) in enumerate(self.stderr.items()):
+            low, high = ends(self._records["params"][..., index], errors, reaches)
+            if lower is not None and upper is not None:
+                low, high = np.maximum(low, lower[index]), np.minimum(high, upper[index])
+            found[name] = low, high
+        return found
+
+    def derive(self, expression: str) -> Estimates:
+        """A formula of the parameters, or a built-in's own quantity, with `.value`, `.stderr` and `.interval()`."""
+        name, quantity = _read(self.model, expression)
+        found = self._derived(replace(quantity, params=self.model.params))
+        return Estimates(name, found[..., 0], found[..., 1], self._reach)
+
+    def to_dict(self, *, level: float | None = None, derive: str | Sequence[str] = ()) -> dict[str, Any]:
+        """Every result as an array by name: `a`, `a_stderr` and, given a level, `a_low` and `a_high`; then the rest."""
+        intervals = {} if level is None else self.interval(level)
+        rows = [(name, value, self.stderr[name], intervals.get(name)) for name, value in self.params.items()]
+        for found in map(self.derive, [derive] if isinstance(derive, str) else derive):
+            rows.append((found.name, found.value, found.stderr, None if level is None else found.interval(level)))
+        named = []
+        for name, value, error, interval in rows:
+            named += zip([name, f"{name}_stderr", f"{name}_low", f"{name}_high"], [value, error, *(interval or ())])  # noqa: B905
+        status = self._each(partial(_statuses, [status.value for status in STATUSES]), object)
+        figures = {"ssr": self.ssr, "n_points": self.n_points, "dof": self.dof, "status": status}
+        figures["no_better_than_constant"] = self.no_better_than_constant
+        return beside(named, figures) | figures
+
+    def to_frame(self, *, level: float | None = None, derive: str | Sequence[str] = ()) -> "pl.DataFrame":
+        """A Polars data frame with a row for each fit: its group, column or index, and then `to_dict`."""
+        import polars as pl
+
+        columns = self.to_dict(level=level, derive=derive)
+        names = ["index"] if len(self.shape) == 1 else [f"index_{axis}" for axis in range(len(self.shape))]
+        keys = self._batch.curves.keys or dict(zip(names, np.indices(self.shape), strict=True))
+        flat = {name: np.ravel(values) for name, values in (beside(list(keys.items()), columns) | columns).items()}
+        return pl.DataFrame(
+            {name: values.tolist() if values.dtype == object else values for name, values in flat.items()}
+        )
+
+    def plot(self, params: str | Sequence[str] | None = None) -> "Figure":
+        """A map of each parameter for an image, and otherwise its values against the groups."""
+        from snugfit.show.plot.batch import plot_parameters
+
+        return plot_parameters(self, params, by=", ".join(self.by) or "group")
+
+    def plot_curves(self, which: Any = None, *, xscale: str | None = None, yscale: str | None = None) -> "Figure":
+        """A small panel of data and fit for each curve in `which`: labels, indices or a mask."""
+        from snugfit.show.plot.batch import plot_curves
+
+        return plot_curves(self, which, xscale=xscale, yscale=yscale)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What to know before trusting these fits, the gravest first."""
+        found = self.urgent_findings()
+        is_flat = np.ravel(self.no_better_than_constant) & (self._batch.records["status"] <= state.UNDETERMINED)
+        if is_flat.any():
+            message = f"{self._count(is_flat)} no better than a constant, so their parameters mean little"
+            found.append(Finding("no_better_than_constant", f"{message}: {self._name(is_flat)}."))
+        return list(dict.fromkeys([*found, *self._batch.curves.about.findings]))
+
+    def urgent_findings(self) -> list[Finding]:
+        """Those that a script must not miss, which `fit_many` gives as a warning."""
+        records, found = self._batch.records, []
+        if records["status"].any():
+            for code in np.unique(records["status"][records["status"] > 0]).tolist():
+                status, which = STATUSES[code], records["status"] == code
+                message = f"{self._count(which)} {status} ({_TROUBLES[status]}): {self._name(which)}."
+                found.append(Finding("undetermined" if status is Status.UNDETERMINED else "not_converged", message))
+        if n_dropped := int(records["n_dropped"].sum()):
+            lacking = self._name(records["n_dropped"] > 0)
+            points = "1 point was" if n_dropped == 1 else f"{n_dropped:,} points were"
+            found.append(Finding("rows_dropped", f"{points} dropped for a missing value, in {lacking}."))
+        return found + [finding for finding in self._batch.curves.about.findings if finding.code == "rows_skipped"]
 
     def __len__(self) -> int:
-        return self.problem.n_fits
+        return math.prod(self.shape)
 
-    @property
-    def params(self) -> dict[str, Floats]:
-        """Each parameter's best values."""
-        return dict(zip(self.problem.model.params, self.solutions.params.T, strict=True))
+    def __iter__(self) -> Iterator[Fit]:
+        return map(self.__getitem__, range(len(self)))
 
-    @property
-    def stderr(self) -> dict[str, Floats]:
-        """Each parameter's textbook standard errors."""
-        errors = scaled(self.solutions.errors, noise_scale(self.problem, self.solutions, self.sigma_kind))
-        return dict(zip(self.problem.model.params, errors.T, strict=True))
+    def __getitem__(self, key: int | str | tuple[int, ...]) -> Fit:
+        """The whole Fit of one curve: by its label, its index on each axis, or its place in the flattened shape."""
+        return self._batch.fit(self._place(key))
 
-    @property
-    def ssr(self) -> Floats:
-        """Each fit's sum of squared residuals."""
-        return self.solutions.ssr
+    def __repr__(self) -> str:
+        from snugfit.api.many_report import overview
+        from snugfit.show.text import as_text
 
-    @property
-    def status(self) -> NDArray[np.object_]:
-        """How each fit ended."""
-        return self.solutions.status
+        return as_text(overview(self, most_rows=10), 100)
+
+    @cached_property
+    def _records(self) -> Any:
+        records = self._batch.records.reshape(self.shape)
+        records.flags.writeable = False
+        return records
+
+    def _each(self, function: Callable[[Records], Any], dtype: type) -> Any:
+        """The array, of this dtype, that a function makes of the records."""
+        return function(self._records)
+
+    def _derived(self, quantity: Model) -> Any:
+        return self._batch.derive(quantity).reshape(*self.shape, 2)
+
+    def _by_name(self, field: str) -> dict[str, Any]:
+        return {name: self._records[field][..., index] for index, name in enumerate(self.model.params)}
+
+    def _reach(self, level: float) -> Any:
+        check_level(level)
+        return self._each(partial(reach, level=level, kind=self._batch.sigma_kind, loss=self._batch.loss), float)
+
+    def _place(self, key: Any) -> int:
+        if isinstance(key, str):
+            if key not in (labels := self.labels or ()):
+                raise InputError(f"There is no curve {key!r}.{suggestion(key, labels)}")
+            return labels.index(key)
+        place, indices, shape = 0, *((key, self.shape) if isinstance(key, tuple) else ((key,), (len(self),)))
+        if len(indices) != len(shape) or any(
+            not -n <= operator.index(i) < n for i, n in zip(indices, shape, strict=True)
+        ):
+            raise IndexError(f"There is no fit {key} among fits of shape {self.shape}.")
+        for index, size in zip(indices, shape, strict=True):
+            place = place * size + int(index) % size
+        return place
+
+    def _count(self, which: Bools) -> str:
+        n = np.count_nonzero(which)
+        return f"{n:,} of {len(self):,} fits {'is' if n == 1 else 'are'}"
+
+    def _name(self, which: Bools) -> str:
+        """The first few of these curves, as the user would index them."""
+        places = np.flatnonzero(which)
+        names = [self.label(place) for place in places[:_MOST_NAMED]]
+        return listing(names + [f"{len(places) - _MOST_NAMED:,} more"] * (len(places) > _MOST_NAMED))
+
+
+def warn_of(fits: Fits) -> None:
+    """Give the caller's caller one warning of all that is urgent."""
+    if findings := fits.urgent_findings():
+        warnings.warn(" ".join(finding.message for finding in findings), FitWarning, stacklevel=3)
+
+
+def beside(named: Sequence[tuple[str, Any]], taken: Any) -> dict[str, Any]:
+    """The values by name, with an underscore after each name that is already taken."""
+    found: dict[str, Any] = {}
+    for name, values in named:
+        while name in found or name in taken:
+            name += "_"
+        found[name] = values
+    return found
+
+
+def _statuses(names: Sequence[str], records: Records) -> Any:
+    return np.array(names, dtype=object).take(records["status"])

@@ -1,0 +1,189 @@
+"""Curves, a model and options, as Problems for the solver and records of its answers."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from snugfit.api.options import Parameters
+from snugfit.api.prepare import transformed
+from snugfit.api.result import Fit
+from snugfit.arrays import Floats, Ints
+from snugfit.data.curves import Block, Chosen, Curves, indices_of
+from snugfit.data.dataset import Dataset, Label
+from snugfit.engine.problem import FULL_TOLERANCE, QUICK_TOLERANCE, Loss, Problem
+from snugfit.engine.solutions import Solutions
+from snugfit.engine.solve import in_threads, solve_chunk
+from snugfit.kernels import state
+from snugfit.model.model import Model
+from snugfit.progress import progress
+from snugfit.search.bulk import solve_all
+from snugfit.search.bulk_checks import constant_costs
+from snugfit.search.strategy import Found, best_fit
+from snugfit.uncertainty.bulk import Records, derived, record_type, records_of
+from snugfit.uncertainty.scaling import SigmaKind
+
+# Points times parameters in a chunk. Its fits take about 10 ms, beside which the Python around them is nothing,
+# and under a second even if all are to noise.
+_CHUNK_WORK = 1_600_000
+_SLOWER_IN_PYTHON = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """All that defines many fits. `parameters.start` has one row for each, or one for all."""
+
+    model: Model
+    curves: Curves
+    parameters: Parameters
+    loss: Loss
+    sigma_kind: SigmaKind
+    search: bool | None
+    seed: int
+    threads: int | None
+    records: Records = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def n_fits(self) -> int:
+        return self.curves.n_curves
+
+    @property
+    def has_common_x(self) -> bool:
+        return self.curves.has_common_x
+
+    def solved(self) -> "Batch":
+        """The batch with the record of every fit."""
+        batch = replace(self, records=np.empty(self.n_fits, record_type(len(self.model.params))))
+        if self.n_fits:
+            start, is_started = self.parameters.start, np.ones(1, dtype=bool)
+            if np.isnan(start.sum()):
+                is_started = ~np.isnan(start).any(axis=1)
+            solve_all(batch, is_started, search=self.search, seed=self.seed, threads=self.threads)
+        if self.curves.covariance is not None:
+            batch._correlate()
+        return batch
+
+    def chunks(self, among: Ints | None = None, effort: int = 1) -> list[Chosen]:
+        """Runs of fits that each take a moment, even at `effort` times the work of a plain fit."""
+        n_params = len(self.model.params)
+        effort *= (n_params + 1) * (1 + n_params // 8) * (_SLOWER_IN_PYTHON if self.model.expression is None else 1)
+        effort *= 1 if self.loss is Loss.SQUARES and not self.curves.about.x_sigma_labels else 4
+        # Groups are padded to a common length, which a Python function must not see.
+        is_alone = self.model.expression is None and not self.has_common_x
+        return self.curves.chunks(0 if is_alone else _CHUNK_WORK // effort, among)
+
+    def problem(self, fits: Chosen) -> Problem:
+        """These fits, with NaN for each start that was not given, and with their points taken as independent."""
+        return self._problem(fits, self._block(fits)[0])
+
+    def keep(self, fits: Chosen, problem: Problem, solutions: Solutions, constants: Floats) -> None:
+        """Record these fits, with the cost of a constant for each."""
+        records = records_of(problem, solutions, constants, self.sigma_kind, self.curves.n_rows(fits))
+        # As plain bytes, records are copied whole and not field by field.
+        raw = f"V{records.itemsize}"
+        self.records.view(raw)[fits] = records.view(raw)
+
+    def found(self, fits: Ints) -> Floats:
+        """The parameters that were recorded."""
+        return np.asarray(self.records["params"][fits])
+
+    def fit(self, index: int) -> Fit:
+        """One curve's whole Fit, taken on to full precision from its record."""
+        data, problem = self._single(index)
+        problem, record = replace(problem, tolerance=FULL_TOLERANCE), self.records[index]
+        is_started = not np.isnan(problem.start).any()
+        if record["status"] <= state.UNDETERMINED:
+            problem = replace(problem, start=record["params"][None].copy())
+            found = Found(problem, solve_chunk(problem), searched=not is_started and self.search is not False)
+        elif record["status"] < state.NOT_FINITE:
+            found = best_fit(problem, is_started=is_started, search=self.search, seed=self.seed)
+        else:
+            problem = replace(problem, start=np.full_like(problem.start, np.nan))
+            found = Found(problem, solve_chunk(replace(problem, max_evaluations=1)))
+            found.solutions.outcomes["status"] = record["status"]
+        return Fit(data, found.problem, found.solutions, self.sigma_kind, found.notes, found.searched, self.seed)
+
+    def derive(self, quantity: Model) -> Floats:
+        """The value and error of a formula of the parameters, (n_fits, 2)."""
+        found, is_correlated = np.empty((self.n_fits, 2)), self.curves.covariance is not None
+
+        def part(fits: Chosen) -> None:
+            problem = self._single(indices_of(fits)[0])[1] if is_correlated else self.problem(fits)
+            with np.errstate(all="ignore"):
+                found[fits] = derived(quantity, problem, self.records[fits])
+
+        chunks = self.curves.chunks(0) if is_correlated else self.chunks()
+        with progress(len(chunks), "Deriving") as advance:
+            for _ in in_threads(part, chunks, 1 if self.model.expression is None else self.threads):
+                advance(1)
+        return found
+
+    def _block(self, fits: Chosen) -> tuple[Block, Floats | None]:
+        """These curves with the formula's left side applied to y, and the slope of that side if it is not y."""
+        block, model, slopes = self.curves.block(fits), self.model, None
+        x, y, sigma, _ = block
+        if model.left is not None and model.left.op != "symbol":
+            flat = np.broadcast_to(x, (len(y), *x.shape[1:])).transpose(1, 0, 2).reshape(x.shape[1], -1)
+            values, slopes = (rows.reshape(y.shape) for rows in transformed(model, y.reshape(-1), flat))
+            is_usable = np.isfinite(values) & np.isfinite(y)
+            if sigma is not None:
+                is_usable &= np.isfinite(slopes) & (slopes != 0)
+                sigma = sigma * np.abs(slopes)
+            y = np.where(is_usable, values, np.where(np.isnan(y), np.nan, np.inf))
+            x = np.ascontiguousarray(x[:, : len(model.variables)])
+        if self.loss is Loss.POISSON and (y < 0).any():
+            y = np.where(y < 0, np.inf, y)
+        return Block(x, y, sigma, block.x_sigma), slopes
+
+    def _problem(self, fits: Chosen, block: Block) -> Problem:
+        start, lower, upper, fixed, _ = self.parameters
+        return Problem(
+            self.model,
+            block.x,
+            block.y,
+            start.repeat(len(block.y), axis=0) if len(start) == 1 else start[fits],
+            block.sigma,
+            block.x_sigma,
+            lower=lower,
+            upper=upper,
+            fixed=fixed,
+            loss=self.loss,
+            scale=1.0 if self.sigma_kind is SigmaKind.ABSOLUTE and self.loss.is_robust else None,
+            tolerance=QUICK_TOLERANCE,
+        )
+
+    def _single(self, index: int) -> tuple[Dataset, Problem]:
+        """One curve's usable points, as `fit` would have them."""
+        fits, covariance = slice(index, index + 1), self.curves.covariance
+        block, slopes = self._block(fits)
+        data, used = self.curves.dataset(index, block)
+        sigma, x_sigma = (None if values is None else values[None] for values in (data.sigma, data.x_sigma))
+        problem, n = self._problem(fits, Block(data.x[None], data.y[None], sigma, x_sigma)), len(self.model.variables)
+        data = replace(data, variables=self.model.variables, x_labels=data.x_labels[:n])
+        if slopes is not None:
+            data = replace(data, y_label=Label(self.model.text.partition("=")[0].strip()))
+        if covariance is None or not len(used):
+            return data, problem
+        if slopes is None and len(used) == len(covariance):
+            return replace(data, sigma=covariance), replace(problem, sigma=None, cov_root=self._cov_root)
+        covariance = covariance[np.ix_(used, used)] * (1 if slopes is None else np.outer(*[slopes[0, used]] * 2))
+        return replace(data, sigma=covariance), replace(problem, sigma=None, cov_root=_root(covariance))
+
+    @cached_property
+    def _cov_root(self) -> Floats:
+        assert self.curves.covariance is not None
+        return _root(self.curves.covariance)
+
+    def _correlate(self) -> None:
+        """Take each fit on from the one that treated its points as independent."""
+        fits = np.flatnonzero(self.records["status"] < state.NOT_FINITE)
+        with progress(len(fits), "Fitting") as advance, np.errstate(all="ignore"):
+            for index in fits.tolist():
+                fit = self.fit(index)
+                constants = constant_costs(fit.problem, fit.solutions)
+                self.keep(slice(index, index + 1), fit.problem, fit.solutions, constants)
+                advance(1)
+
+
+def _root(covariance: Floats) -> Floats:
+    return np.asarray(np.linalg.cholesky(covariance), dtype=np.float64)

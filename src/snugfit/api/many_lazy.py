@@ -1,0 +1,121 @@
+"""Fits of a Dask array: each block is an ordinary batch, solved when its results are needed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from snugfit.api.many_batch import Batch
+from snugfit.api.many_result import Fits, warn_of
+from snugfit.api.result import Fit
+from snugfit.errors import Finding
+from snugfit.model.model import Model
+from snugfit.uncertainty.bulk import Records, record_type
+
+
+class LazyFits(Fits):
+    """As `Fits`, but every array is a Dask array. Nothing is fitted until one of them, or the whole, is computed."""
+
+    def compute(self, **options: Any) -> Fits:
+        """Fit every curve, and give the results in memory. The options are those of Dask's `compute`."""
+        fits = _Computed(replace(self._batch, records=self._records.compute(**options).reshape(-1)))
+        warn_of(fits)
+        return fits
+
+    def to_frame(self, **options: Any) -> Any:
+        """A Polars data frame, for which every curve is fitted now."""
+        return self.compute().to_frame(**options)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What to know before trusting these fits, for which every curve is fitted now."""
+        return _Computed(replace(self._batch, records=self._records.compute().reshape(-1))).findings
+
+    def __getitem__(self, key: int | str | tuple[int, ...]) -> Fit:
+        """The whole Fit of one curve, which alone is read."""
+        return self._one(self._place(key)).solved().fit(0)
+
+    def __repr__(self) -> str:
+        return f"Lazy fits of {self.model.text}, of shape {self.shape}; .compute() runs them."
+
+    @cached_property
+    def _records(self) -> Any:
+        return self._map(_solve_block, record_type(len(self.model.params)))
+
+    def _each(self, function: Callable[[Records], Any], dtype: type) -> Any:
+        return self._records.map_blocks(function, meta=np.empty((0,) * len(self.shape), dtype))
+
+    def _derived(self, quantity: Model) -> Any:
+        pair = np.dtype([("pair", "f8", (2,))])
+        return self._map(partial(_derive_block, quantity, pair), pair, self._records)["pair"]
+
+    @cached_property
+    def _arrays(self) -> list[Any]:
+        """The starts and then the data, each cut as y is, with every curve whole."""
+        import dask.array as da
+
+        start, y = self._batch.parameters.start, da.asarray(self._batch.curves.arrays[0])
+        y = y if y.numblocks[-1] == 1 else y.rechunk({**dict.fromkeys(range(y.ndim - 1), "auto"), y.ndim - 1: -1})
+        start = start.reshape(*(self.shape if len(start) > 1 else (1,) * len(self.shape)), -1)
+
+        def cut(array: Any) -> Any:
+            chunks = (*(sizes if n > 1 else -1 for n, sizes in zip(array.shape, y.chunks[:-1], strict=False)), -1)
+            return array.rechunk(chunks) if isinstance(array, da.Array) else da.from_array(array, chunks)
+
+        return [cut(start), y, *map(cut, self._batch.curves.arrays[1:])]
+
+    def _map(self, function: Callable[..., Any], dtype: np.dtype[Any], *more: Any) -> Any:
+        """The Dask array of `function(batch, *more)` for the batch in each block."""
+        import dask.array as da
+
+        batch, axes = self._batch, tuple(range(len(self.shape)))
+        bare = replace(
+            batch,
+            curves=replace(batch.curves, arrays=()),
+            parameters=batch.parameters._replace(start=np.empty((0, 0))),
+            records=np.empty(0),
+            threads=1,
+        )
+        pairs = [(array, (*axes, len(axes) + place)) for place, array in enumerate(self._arrays)]
+        operands = [item for pair in [*pairs, *((array, axes) for array in more)] for item in pair]
+        task = partial(_in_block, function, bare, len(pairs))
+        meta = np.empty((0,) * len(axes), dtype)
+        return da.blockwise(task, axes, *operands, concatenate=True, meta=meta, token="fit_many")
+
+    def _one(self, place: int) -> Batch:
+        batch, at = self._batch, np.unravel_index(place, self.shape)
+        start, *arrays = (
+            array[tuple(int(i) % n for i, n in zip(at, array.shape, strict=False))].compute()[None]
+            for array in self._arrays
+        )
+        return _filled(batch, start, arrays)
+
+
+class _Computed(LazyFits):
+    """Results in memory, of data that are still a Dask array."""
+
+    _each, to_frame, findings, __repr__ = Fits._each, Fits.to_frame, Fits.findings, Fits.__repr__
+
+    @cached_property
+    def _records(self) -> Any:
+        return self._batch.records.reshape(self.shape)
+
+
+def _filled(bare: Batch, start: Any, arrays: list[Any]) -> Batch:
+    parameters = bare.parameters._replace(start=np.ascontiguousarray(start).reshape(-1, start.shape[-1]))
+    return replace(bare, curves=replace(bare.curves, arrays=tuple(arrays)), parameters=parameters)
+
+
+def _in_block(function: Callable[..., Any], bare: Batch, n_arrays: int, *blocks: Any) -> Any:
+    batch = _filled(bare, blocks[0], list(blocks[1:n_arrays]))
+    return function(batch, *blocks[n_arrays:]).reshape(batch.curves.shape)
+
+
+def _solve_block(batch: Batch) -> Records:
+    return batch.solved().records
+
+
+def _derive_block(quantity: Model, pair: np.dtype[Any], batch: Batch, records: Records) -> Any:
+    return replace(batch, records=records.reshape(-1)).derive(quantity).view(pair)

@@ -1,0 +1,77 @@
+"""Many fits as a report to read, and as plain values for JSON."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from snugfit.show.document import Block, Bullets, Grid, Heading, Paragraph
+from snugfit.show.rounding import figure, with_error
+
+if TYPE_CHECKING:
+    from snugfit.api.many_result import Fits
+
+_MOST_ROWS = 100  # A plate of 96 wells fits.
+
+
+def overview(fits: "Fits", derive: Sequence[str] = (), most_rows: int = _MOST_ROWS) -> list[Block]:
+    """A row for each of the first fits, and the findings about all."""
+    quantities = [(name, values, fits.stderr[name]) for name, values in fits.params.items()]
+    quantities += [(found.name, found.value, found.stderr) for found in map(fits.derive, derive)]
+    rows = []
+    for place in range(min(len(fits), most_rows)):
+        at = np.unravel_index(place, fits.shape)
+        is_flat = fits.status[at] == "converged" and fits.no_better_than_constant[at]
+        cells = [
+            with_error(float(values[at]), float(errors[at])) if np.isfinite(values[at]) else "-"
+            for _, values, errors in quantities
+        ]
+        ssr = figure(float(fits.ssr[at]), 4) if np.isfinite(fits.ssr[at]) else "-"
+        rows.append(
+            [fits.label(place), *cells, ssr, str(fits.dof[at]), "no signal" if is_flat else str(fits.status[at])]
+        )
+    header = [", ".join(fits.by) or "index", *(name for name, _, _ in quantities), "ssr", "dof", "status"]
+    blocks: list[Block] = [
+        Heading(f"{len(fits):,} fit{'s' * (len(fits) != 1)} of {fits.model.text}"),
+        Paragraph(
+            f"{np.count_nonzero(fits.sound):,} converged and did better than a constant. Each ± is a standard error."
+        ),
+        Grid(header, rows, "l" + "n" * len(quantities) + "rrl"),
+    ]
+    if len(fits) > most_rows:
+        blocks.append(Paragraph(f"and {len(fits) - most_rows:,} more; --out (to_frame in Python) gives them all."))
+    if findings := fits.findings:
+        blocks += [Heading("Findings"), Bullets([finding.message for finding in findings])]
+    return blocks
+
+
+def as_values(fits: "Fits", level: float, derive: Sequence[str]) -> dict[str, Any]:
+    """The batch for JSON; each fit has the keys that a single one has."""
+
+    def entries(values: Any, errors: Any, interval: tuple[Any, Any]) -> list[dict[str, Any]]:
+        columns = zip(*(np.ravel(column).tolist() for column in (values, errors, *interval)), strict=True)
+        return [{"value": value, "stderr": error, "interval": ends} for value, error, *ends in columns]
+
+    params = {name: entries(fits.params[name], fits.stderr[name], ends) for name, ends in fits.interval(level).items()}
+    derived = {each.name: entries(each.value, each.stderr, each.interval(level)) for each in map(fits.derive, derive)}
+    names = ("status", "n_points", "dof", "ssr", "no_better_than_constant")
+    figures = {name: np.ravel(getattr(fits, name)).tolist() for name in names}
+
+    def row(columns: dict[str, list[Any]], place: int) -> dict[str, Any]:
+        return {name: column[place] for name, column in columns.items()}
+
+    return {
+        "model": fits.model.text,
+        "by": fits.by,
+        "level": level,
+        "fits": [
+            {
+                "label": fits.label(place),
+                **row(figures, place),
+                "params": row(params, place),
+                "derived": row(derived, place),
+            }
+            for place in range(len(fits))
+        ],
+        "findings": [{"code": finding.code, "message": finding.message} for finding in fits.findings],
+    }

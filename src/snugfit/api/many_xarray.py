@@ -1,0 +1,104 @@
+"""From xarray's named dimensions to plain arrays, and from their fits back to a Dataset."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from snugfit.api.many_result import Fits, beside
+from snugfit.data.convert import library_of
+from snugfit.errors import InputError, listing, suggestion
+from snugfit.expr.parse import parse
+
+
+class Along:
+    """A DataArray, given as y or named by it in a Dataset, with the dimension that its curves run along."""
+
+    def __init__(self, data: Any, y: Any, dim: str | None) -> None:
+        try:
+            import xarray as xr
+        except ImportError:
+            raise InputError('dim= needs xarray; install it with pip install ".[xarray]".') from None
+        self.source = y if data is None else data
+        if isinstance(data, xr.Dataset) and y is None and len(data.data_vars) == 1:
+            [y] = data.data_vars
+        self.y = self._named(data if y is None else y, "y") if data is not None else y
+        if not isinstance(self.y, xr.DataArray):
+            raise InputError(
+                "dim= needs y as an xarray DataArray, or as the name of a variable of the Dataset in data=."
+            )
+        self.dim: Any = dim
+
+    def arrays(self, model: Any, x: Any) -> tuple[Any, Any]:
+        """x and y with the fitted dimension last. Without x, coordinates serve: by name, or that of the dimension."""
+        x = self._named(x, "x")
+        if self.dim is None and library_of(x) == "xarray" and x.ndim == 1:
+            [self.dim] = x.dims
+        if self.dim not in self.y.dims:
+            raise InputError(f"Choose the dimension to fit along with dim=; y has {listing(self.y.dims)}.")
+        self.others = [name for name in self.y.dims if name != self.dim]
+        if x is None:
+            names = parse(model).names if isinstance(model, str) else ()
+            x = {name: name for name in names if name in self.y.coords} or self.y[self.dim]
+        if isinstance(x, Mapping):
+            x = {name: self._by_point(values, name) for name, values in x.items()}
+        else:
+            x = tuple(self._by_point(part, "x") for part in x) if isinstance(x, tuple) else self._by_point(x, "x")
+        return x, self._by_point(self.y, "y")
+
+    def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The options, with each DataArray among them laid out as y is."""
+        found = given | {name: self._by_point(given[name], name) for name in ("sigma", "x_sigma")}
+        for option in ("start", "fixed"):
+            if isinstance(given[option], Mapping):
+                found[option] = {name: self._by_curve(values, name) for name, values in given[option].items()}
+        return found
+
+    def dataset(self, fits: Fits, level: float | None, derive: str | Sequence[str]) -> Any:
+        """The results, on y's other dimensions and their coordinates."""
+        import xarray as xr
+
+        coords = self.y.drop_vars([name for name, coord in self.y.coords.items() if self.dim in coord.dims]).coords
+        results = beside(list(fits.to_dict(level=level, derive=derive).items()), {*coords, *self.others})
+        variables = {
+            name: (self.others, values if self.others else values[:1].reshape(())) for name, values in results.items()
+        }
+        return xr.Dataset(variables, coords, attrs={"model": fits.model.text})
+
+    def _named(self, given: Any, option: str) -> Any:
+        if not isinstance(given, str):
+            return given
+        try:
+            return self.source[given]
+        except (KeyError, TypeError, IndexError):
+            known = map(str, getattr(self.source, "variables", getattr(self.source, "coords", ())))
+            raise InputError(f"{option} names {given!r}, which is not in the data.{suggestion(given, known)}") from None
+
+    def _by_point(self, given: Any, option: str) -> Any:
+        given = self._named(given, option)
+        if library_of(given) != "xarray":
+            return given
+        if given is not self.y and given.dims == (self.dim,) and given.size == self.y.sizes[self.dim]:
+            return self._aligned(given, option, [self.dim])
+        return self._aligned(given, option, [*self.others, self.dim]).data
+
+    def _by_curve(self, given: Any, option: str) -> Any:
+        given = self._named(given, option)
+        if library_of(given) != "xarray":
+            return given
+        sizes = {name: self.y.sizes[name] for name in self.others}
+        return self._aligned(given, option, self.others, sizes).values
+
+    def _aligned(self, given: Any, option: str, dims: list[Any], sizes: dict[Any, int] | None = None) -> Any:
+        """The array on exactly these dimensions. One that it lacks has length 1, unless `sizes` gives another."""
+        import xarray as xr
+
+        if not set(given.dims) <= set(dims):
+            raise InputError(f"{option} has the dimensions {given.dims}, but can only have some of {tuple(dims)}.")
+        try:
+            xr.align(given, self.y, join="exact", copy=False)
+        except ValueError:
+            raise InputError(
+                f"{option}, of sizes {dict(given.sizes)}, does not have the coordinates of y, of sizes "
+                f"{dict(self.y.sizes)}. Match them with .reindex_like(y)."
+            ) from None
+        lacking = {name: (sizes or {}).get(name, 1) for name in dims if name not in given.dims}
+        return given.expand_dims(lacking).transpose(*dims)

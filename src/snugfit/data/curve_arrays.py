@@ -1,0 +1,129 @@
+"""Curves from arrays: y has the points along its last axis, and the rest are common or for each curve."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.data import sigmas
+from snugfit.data.column import column_of
+from snugfit.data.convert import as_array, as_floats, is_frame, library_of
+from snugfit.data.curves import Curves, axis_label, ends_of
+from snugfit.data.dataset import Dataset, Label, Rows, Source
+from snugfit.data.variables import split_x
+from snugfit.errors import InputError
+
+
+def stack_of(
+    variables: Sequence[str], response: str | None, x: Any, y: Any, *, sigma: Any, x_sigma: Any, x_range: Any
+) -> Curves:
+    """The curves in y. A fault in what all curves share raises InputError; one in a single curve is left to it."""
+    if y is None:
+        raise InputError("y is missing: give x and y, or data=.")
+    stack = _numbers(y, "y")
+    if stack.dtype.kind not in "fiub" or not stack.ndim or not stack.shape[-1]:
+        raise InputError(f"y must be numbers, with the points along its last axis; it has shape {stack.shape}.")
+    stack = stack[None] if stack.ndim == 1 else stack
+    rows = Rows("index", range(stack.shape[-1]))
+    axes = [_axis(values, name, stack.shape, rows) for name, values in _by_variable(variables, x, len(rows.numbers))]
+    x_labels = tuple(label for _, label in axes)
+    covariance = _covariance(sigma, stack.shape, rows)
+    spreads = []
+    if sigma is not None:
+        spreads.append(_spread(sigma if covariance is None else covariance.diagonal() ** 0.5, "sigma", stack.shape))
+    if x_sigma is not None:
+        choices = sigmas.x_sigma_choices(variables, x_sigma, len(rows.numbers))
+        spreads += [_spread(0.0 if choice is None else choice, "x_sigma", stack.shape) for choice in choices]
+    about = Dataset(
+        x=np.empty((len(variables), 0)),
+        y=np.empty(0),
+        variables=tuple(variables),
+        x_labels=x_labels,
+        y_label=Label(response or "y"),
+        source=Source(None, 0, 0),
+        row_names=rows,
+        sigma=covariance,
+        sigma_label=None if sigma is None else Label("sigma" if covariance is None else "covariance matrix"),
+        x_sigma_labels=() if x_sigma is None else (Label("x_sigma"),) * len(variables),
+    )
+    return Curves((stack, *(values for values, _ in axes), *spreads), about, ends_of(x_range, x_labels))
+
+
+def _numbers(values: Any, name: str) -> Any:
+    """Arrays of real numbers as they are, which may be large, masked or lazy; anything else converted."""
+    if isinstance(values, str):
+        raise InputError(f"{name}={values!r} names a column, but there is no table; pass one as data=.")
+    is_array = isinstance(values, np.ndarray) and not isinstance(values, np.matrix)
+    if library_of(values) == "dask" and hasattr(values, "chunks"):
+        if np.isnan(values.shape).any():
+            raise InputError(f"The size of {name}, {values.shape}, is unknown; call .compute_chunk_sizes() on it.")
+        is_array = True
+    return values if is_array and values.dtype.kind in "fiub" else as_array(values, name)
+
+
+def _by_variable(variables: Sequence[str], x: Any, n_points: int) -> list[tuple[str, Any]]:
+    is_only = len(variables) == 1 and variables[0] == "x" and not (isinstance(x, Mapping) or is_frame(x))
+    parts = [x] if is_only else split_x(variables, x, n_points)
+    for name, part in zip(variables, parts, strict=True):
+        if part is None:
+            raise InputError(f"x gives no values for the variable {name}.")
+    return [(name, getattr(part, "cells", part)) for name, part in zip(variables, parts, strict=True)]
+
+
+def _axis(given: Any, name: str, shape: tuple[int, ...], rows: Rows) -> tuple[Any, Label]:
+    """One variable's values, with dates and durations as numbers, and its label."""
+    values, label = _numbers(given, name), column_of(given, name).label
+    if values.dtype.kind not in "fiub":
+        column = column_of(given if values.ndim == 1 else values.reshape(-1), name)
+        label = axis_label(column)
+        values = as_floats(column.values, label.origin).reshape(values.shape)
+    if values.shape[-1:] != shape[-1:] or not _broadcasts(values.shape, shape):
+        cure = " The points must lie along the last axis of y: see np.moveaxis." if values.size in shape[:-1] else ""
+        raise InputError(
+            f"{name} has shape {values.shape} but y has shape {shape}; give it the shape {shape[-1:]}, or y's.{cure}"
+        )
+    if values.ndim == 1 and (bad := np.flatnonzero(np.isinf(values := as_array(values, name)))).size:
+        raise InputError(f"{name} is infinite at {rows.name(bad)}; correct or remove that.")
+    return _padded(values, shape), label
+
+
+def _spread(given: Any, name: str, shape: tuple[int, ...]) -> Any:
+    """Standard deviations: one number, or one for each point, for each curve or for both."""
+    values = _numbers(given, name)
+    if values.dtype.kind == "m":
+        values = as_floats(values, None)
+    if values.shape == shape[:-1] and not _broadcasts(values.shape, shape):
+        values = values[..., None]
+    if values.dtype.kind not in "fiub" or not _broadcasts(values.shape, shape):
+        raise InputError(
+            f"{name} has shape {values.shape} but y has shape {shape}; give a number, or numbers of the shape "
+            f"{shape[-1:]} for each point, {(*shape[:-1], 1)} for each curve, or y's."
+        )
+    if values.ndim < 2:
+        values = as_array(values, name).reshape(-1)
+        if np.isinf(values).any() or np.isnan(values).all():
+            raise InputError(f"{name} is not finite; give a standard deviation, or one for each point.")
+        rows = Rows("index", range(len(values)))
+        sigmas.check_sign(np.nan_to_num(values, nan=1.0), name, rows, allow_zero=name == "x_sigma")
+    return _padded(values, shape)
+
+
+def _covariance(sigma: Any, shape: tuple[int, ...], rows: Rows) -> Floats | None:
+    """sigma if it is a covariance matrix. A square that could also be one sigma for each point must prove it."""
+    if np.shape(sigma) != shape[-1:] * 2 or shape[-1] == 1:
+        return None
+    matrix = as_array(sigma, "sigma")
+    with suppress(*[InputError] if _broadcasts(matrix.shape, shape) else []):
+        sigmas.check_covariance(matrix, rows)
+        return matrix
+    return None
+
+
+def _broadcasts(part: tuple[int, ...], whole: tuple[int, ...]) -> bool:
+    return len(part) <= len(whole) and all(a in (1, b) for a, b in zip(part[::-1], whole[::-1], strict=False))
+
+
+def _padded(values: Any, shape: tuple[int, ...]) -> Any:
+    return values[(None,) * (len(shape) - values.ndim)]

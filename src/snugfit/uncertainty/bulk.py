@@ -1,0 +1,119 @@
+"""The textbook figures of many fits at once: one compact record for each, and what follows from the records."""
+
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snugfit.arrays import Bools, Floats, Ints
+from snugfit.engine.drive import run
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.rank import directions, lengths_of
+from snugfit.engine.solutions import Solutions
+from snugfit.expr.evaluate import evaluate
+from snugfit.kernels import state
+from snugfit.model.model import Model
+from snugfit.uncertainty.distributions import critical_value
+from snugfit.uncertainty.scaling import SigmaKind, noise_scale, scaled
+from snugfit.uncertainty.spread import _CANCELLED
+
+Records: TypeAlias = NDArray[Any]
+
+_FALSE_ALARMS = 0.01  # The share of pure noise that a linear model is allowed to pass as a signal.
+
+
+def record_type(n_params: int) -> np.dtype[Any]:
+    """What is kept of a fit. `gain` is the fall in cost from a constant's, and `noise` the factor on its errors."""
+    floats = [(name, "f8") for name in ("ssr", "gain", "scatter", "noise")]
+    counts = [(name, "i4") for name in ("n_points", "n_dropped", "dof", "status")]
+    return np.dtype([("params", "f8", (n_params,)), ("stderr", "f8", (n_params,)), *floats, *counts])
+
+
+def records_of(problem: Problem, solutions: Solutions, constants: Floats, kind: SigmaKind, n_rows: Any) -> Records:
+    """The record of each fit. One that reached no minimum has NaN for its parameters."""
+    outcomes, records = solutions.outcomes, np.empty(problem.n_fits, record_type(solutions.params.shape[1]))
+    noise = records["noise"] = noise_scale(problem, solutions, kind)
+    records["params"], records["stderr"] = solutions.params, scaled(solutions.errors, noise)
+    records["ssr"], records["gain"], records["scatter"] = solutions.ssr, constants - solutions.cost, outcomes["scatter"]
+    records["n_points"], records["n_dropped"] = outcomes["n_points"], n_rows - outcomes["n_points"]
+    records["dof"], records["status"] = np.maximum(solutions.dof, 0), outcomes["status"]
+    if (failed := np.flatnonzero(outcomes["status"] > state.UNDETERMINED)).size:
+        records["params"][failed] = records["stderr"][failed] = records["ssr"][failed] = np.nan
+        records["gain"][failed] = np.nan
+    return records
+
+
+def beats_constant(gain: Floats, n_points: Ints, dof: Ints, noise_dof: Floats, is_linear: bool) -> Bools:
+    """Whether fits are better than a constant, by an F test on their fall in cost over the noise's variance.
+
+    `noise_dof` is infinite where that variance is known. A nonlinear model has tried its peak or its period
+    everywhere, so it must pass as the best of about as many tries as there are points to spare.
+    """
+    from scipy.special import chdtrc, fdtrc
+
+    extra = np.maximum(n_points - dof - 1, 1)
+    chance = np.where(np.isinf(noise_dof), chdtrc(extra, gain), fdtrc(extra, noise_dof, gain / extra))
+    return np.asarray(chance * (1 if is_linear else np.maximum(dof, 1)) < _FALSE_ALARMS)
+
+
+def are_flat(records: Records, kind: SigmaKind, is_linear: bool) -> Bools:
+    """Which fits have not shown themselves better than a constant. Scatter beyond the sigmas is no signal."""
+    with np.errstate(all="ignore"):
+        noise = np.fmax(
+            records["noise"], np.sqrt(records["scatter"] / np.where(records["dof"], records["dof"], np.nan))
+        )
+        is_known = (kind is not SigmaKind.RELATIVE) & (noise == 1.0)
+        noise_dof = np.where(is_known, np.inf, records["dof"])
+        return ~beats_constant(records["gain"] / noise**2, records["n_points"], records["dof"], noise_dof, is_linear)
+
+
+def reach(records: Records, level: float, kind: SigmaKind, loss: Loss) -> Floats:
+    """The half-width of each fit's textbook intervals, in standard errors."""
+    dofs, places = np.unique(records["dof"], return_inverse=True)
+    normal, student = critical_value(level), critical_value(level, dofs.astype(float))[places].reshape(records.shape)
+    if kind is not SigmaKind.AUTO:
+        return student if kind is SigmaKind.RELATIVE else np.full(records.shape, normal)
+    if loss is Loss.POISSON:
+        return np.where(records["noise"] > 1, student, normal)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.fmax(student * np.sqrt(records["scatter"] / records["dof"]), normal) / records["noise"])
+
+
+def ends(values: Any, errors: Any, reaches: Any) -> tuple[Any, Any]:
+    """The intervals about values. Errors that are zero or infinite give such half-widths, whatever the reach."""
+    half = errors * np.where(np.isfinite(errors) & (errors != 0), reaches, 1.0)
+    return values - half, values + half
+
+
+def derived(quantity: Model, problem: Problem, records: Records) -> Floats:
+    """A quantity's value and textbook error, (n_fits, 2), for the Problem whose answers these records hold."""
+    rows = evaluate(quantity.tape, records["params"], np.empty((0, 1)), 1 + len(quantity.params))[:, :, 0]
+    found = np.stack([rows[:, 0], np.full(len(rows), np.nan)], axis=1)
+    fits = np.flatnonzero(records["status"] <= state.UNDETERMINED)
+    if len(fits):
+        # Records keep no covariance, so that they stay small; one more evaluation brings it back.
+        again = replace(problem, start=np.ascontiguousarray(records["params"])).take(fits)
+        plan, kept = plan_for(again), records[fits]
+        factors, gradients = run(again, plan).factors, rows[fits][:, 1 + plan.free]
+        errors = _unit_errors(gradients, factors, kept["stderr"][:, plan.free], kept["n_points"] - kept["dof"])
+        found[fits, 1] = scaled(errors[:, None], kept["noise"])[:, 0]
+    return found
+
+
+def _unit_errors(gradients: Floats, factors: Floats, errors: Floats, ranks: Ints) -> Floats:
+    """Errors for unit noise, by forward substitution in each factor; by its directions where it is singular."""
+    solved = np.empty_like(gradients)
+    for j in range(gradients.shape[1]):
+        solved[:, j] = (gradients[:, j] - np.vecdot(solved[:, :j], factors[:, :j, j])) / factors[:, j, j]
+    lengths = lengths_of(solved)
+    is_short = (ranks < gradients.shape[1]) & np.isfinite(factors).all(axis=(1, 2))
+    for rank in np.unique(ranks[is_short]).tolist():
+        fits = np.flatnonzero(is_short & (ranks == rank))
+        vectors = directions(factors[fits], np.isnan(errors[fits]), rank).vectors
+        terms = gradients[fits, :, None] * vectors
+        lengths[fits] = lengths_of(terms.sum(axis=1)[:, :rank])
+        loose = np.where(np.isinf(errors[fits])[:, :, None], terms[:, :, rank:], 0.0)
+        lengths[fits[lengths_of(loose.sum(axis=1)) > _CANCELLED * lengths_of(np.abs(loose).sum(axis=1))]] = np.inf
+    return lengths

@@ -1,0 +1,78 @@
+"""The shared search finds what a full search of each curve finds, and spends little where there is nothing to find."""
+
+import numpy as np
+import pytest
+
+import snugfit as sf
+from snugfit.search import bulk
+
+pytestmark = pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+
+PEAK, X = "a*exp(-(x-m)**2/(2*s**2)) + c", np.arange(64.0)
+
+
+def peaks(n, x=X):
+    """Peaks and dips of any size and width, anywhere in their own range of x, and the truth."""
+    rng = np.random.default_rng(0)
+    low, span, unit = x.min(axis=-1), np.ptp(x, axis=-1), 10 ** rng.uniform(-3, 3, n)
+    truth = {
+        "a": unit * rng.choice([-1, 1], n) * rng.uniform(20, 100, n),
+        "m": low + span * rng.uniform(0.1, 0.9, n),
+        "s": span * 10 ** rng.uniform(-1.5, -0.7, n),
+        "c": unit * rng.uniform(-100, 100, n),
+    }
+    a, m, s, c = (values[:, None] for values in truth.values())
+    return a * np.exp(-((x - m) ** 2) / (2 * s**2)) + c + unit[:, None] * rng.normal(size=(n, 64)), truth
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    calls, real = [], bulk.best_fit
+    monkeypatch.setattr(bulk, "best_fit", lambda problem, **options: calls.append(1) or real(problem, **options))
+    return calls
+
+
+@pytest.mark.parametrize("own_x", [False, True])
+def test_widely_different_curves_reach_the_minimum_near_the_truth(own_x):
+    rng = np.random.default_rng(1)
+    x = (X + rng.uniform(0, 1, (2000, 64))) * rng.choice([1e-3, 1, 50], (2000, 1)) if own_x else X
+    y, truth = peaks(2000, x)
+    fits, best = sf.fit_many(PEAK, x, y), sf.fit_many(PEAK, x, y, start=truth, search=False)
+    assert np.mean(fits.ssr <= best.ssr * (1 + 1e-5)) >= 0.999
+    assert np.nanmin(fits.params["s"]) > 0
+
+
+def test_any_frequency_is_found():
+    rng = np.random.default_rng(0)
+    w = rng.uniform(0.2, 2.9, 600)
+    y = np.sin(w[:, None] * X + rng.uniform(0, 6, (600, 1))) + rng.normal(0, 0.2, (600, 64))
+    np.testing.assert_allclose(sf.fit_many("a*sin(w*x + p) + c", X, y).params["w"], w, atol=0.02)
+
+
+@pytest.mark.parametrize("start", [None, {"a": 1, "m": 30, "s": 5, "c": 0}])
+def test_noise_is_flagged_and_hardly_searched(start, searches):
+    y, truth = peaks(3000)
+    y[::2] = np.random.default_rng(2).normal(size=(1500, 64))
+    fits = sf.fit_many(PEAK, X, y, start=start)
+    assert fits.no_better_than_constant[::2].mean() > 0.99
+    assert not fits.no_better_than_constant[1::2].any()
+    assert start or np.mean(np.abs(fits.params["m"] - truth["m"])[1::2] < 5 * fits.stderr["m"][1::2]) > 0.998
+    assert len(searches) < 150
+
+
+def test_a_model_that_is_wrong_for_all_is_hardly_searched(searches):
+    y = 100 / (1 + ((X - 30) / 4) ** 2) + np.random.default_rng(0).normal(0, 0.1, (2000, 64))
+    assert sf.fit_many(PEAK, X, y).sound.all()
+    assert len(searches) < 30
+
+
+def test_failed_starts_are_rescued_unless_search_is_off():
+    (y, truth), start = peaks(200), {"a": 1, "m": 5000, "s": 1, "c": 0}
+    assert not sf.fit_many(PEAK, X, y, start=start, search=False).sound.any()
+    np.testing.assert_allclose(sf.fit_many(PEAK, X, y, start=start).params["m"], truth["m"], atol=1)
+
+
+def test_a_start_for_one_parameter_picks_the_feature():
+    y = 50 * np.exp(-((X - 15) ** 2) / 18) + 40 * np.exp(-((X - 45) ** 2) / 18)
+    y = y + np.random.default_rng(0).normal(size=(300, 64))
+    np.testing.assert_allclose(sf.fit_many(PEAK, X, y, start={"m": 44}).params["m"], 45, atol=1)
