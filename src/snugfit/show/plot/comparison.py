@@ -1,7 +1,7 @@
 """Rival models on the same points, and the evidence for each."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,28 +13,15 @@ from snugfit.show.plot.fit import HEIGHT, WIDTH
 from snugfit.show.plot.marks import COLOURS, DARK, DASHES, GREY, Entry, Look, Panel, add_key
 from snugfit.show.plot.scales import Scale
 from snugfit.show.plot.scene import Scene
-from snugfit.show.plot.text import lettering
-from snugfit.uncertainty.fitted import Fitted
+from snugfit.show.plot.text import lettering, plain
+from snugfit.uncertainty.ranking import Row
 
 _MOST_CURVES, _MOST_BARS = 5, 12
 
 
-class Ranked(Protocol):
-    """A row of a comparison."""
-
-    @property
-    def model(self) -> str: ...
-    @property
-    def fit(self) -> Fitted: ...
-    @property
-    def aicc(self) -> float: ...
-    @property
-    def weight(self) -> float: ...
-
-
-def plot_comparison(rows: Sequence[Ranked], *, xscale: str | None = None, yscale: str | None = None) -> Figure:
+def plot_comparison(rows: Sequence[Row[Any]], *, xscale: str | None = None, yscale: str | None = None) -> Figure:
     """The best few curves over the data, and below them each model's weight. `rows` come best first."""
-    rows = rows[:_MOST_BARS]
+    rows = [row for row in rows if row.fit is not None][:_MOST_BARS]
     best = Scene(rows[0].fit, xscale, yscale)
     xscale, yscale = ("log" if scale.is_log else "linear" for scale in (best.span, best.heights))
     scenes = [best, *(Scene(row.fit, xscale, yscale) for row in rows[1:_MOST_CURVES])]
@@ -63,16 +50,14 @@ def plot_comparison(rows: Sequence[Ranked], *, xscale: str | None = None, yscale
     return sheet.finish()
 
 
-def _draw_weights(ax: Axes, rows: Sequence[Ranked]) -> None:
+def _draw_weights(ax: Axes, rows: Sequence[Row[Any]]) -> None:
     Scale(Label("Akaike weight"), 0.0, 1.0).apply(ax, "x")
     ax.set_xlim(0, 1)
     name_rows(ax, [row.model for row in rows])
-    weights = np.nan_to_num([row.weight for row in rows])
+    weights = [row.weight for row in rows]
     ax.barh(range(len(rows)), weights, 0.7, color=[*COLOURS[:_MOST_CURVES], *[GREY] * len(rows)][: len(rows)])
     for index, (row, weight) in enumerate(zip(rows, weights, strict=True)):
         words = f"{weight:.2f}" if weight >= 0.005 else "< 0.01"
-        if index and np.isfinite(gap := row.aicc - rows[0].aicc):
-            words += f"   ΔAICc = {gap:.1f}".replace("-", "−")
-        if row.fit.status != "converged":
-            words += f"   ({row.fit.status})"
-        ax.text(weight + 0.012, index, words, va="center", **lettering(""))
+        words += f"   ΔAICc = {row.delta:.1f}" if index else ""
+        line = plain(f"not ranked: {row.note}", WIDTH) if row.note else words
+        ax.text(weight + 0.012, index, line, va="center", **lettering(line))

@@ -78,7 +78,7 @@ def plot_fit(
 
     def draw(ax: Axes, most_groups: int, most_params: int) -> tuple[list[Entry], list[Entry]]:
         panel = Panel.on(ax, scene.across, up)
-        key = at_most(draw_fit(panel, scene, curve_colour, label), most_groups)
+        key = at_most(draw_fit(panel, scene, curve_colour, label), most_groups, spread=True)
         areas = [panel.band(trace.x, edges[0], edges[1], curve_colour or trace.look.colour) for trace, edges in bands]
         key += [(area, f"{100 * level:g}% {band} band") for area in areas[:1] if not label]
         key += _draw_components(panel, scene) if components else []

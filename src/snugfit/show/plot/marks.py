@@ -123,7 +123,7 @@ def add_to_key(ax: Axes, entries: Sequence[Entry]) -> None:
         label = plain(words, max(3.0, 0.8 * size_of(ax)[0]))
         # Matplotlib leaves out a label that begins with an underscore.
         label = "\N{ZERO WIDTH SPACE}" * label.startswith("_") + label
-        artist = artist[0] if isinstance(artist, tuple) else artist or Line2D([], [], linestyle="")
+        artist = artist[0] if isinstance(artist, tuple) else artist or Line2D([], [], visible=False)
         artist.set_label(label)
         if artist.axes is None:
             ax.add_line(artist)
@@ -131,7 +131,7 @@ def add_to_key(ax: Axes, entries: Sequence[Entry]) -> None:
 
 
 def _legend(ax: Axes, entries: Sequence[Entry], **place: Any) -> None:
-    blank = Line2D([], [], linestyle="")
+    blank = Line2D([], [], visible=False)
     place |= {"labelspacing": 0.4, "handlelength": 1.8, "handletextpad": 0.6, "columnspacing": 1.0}
     key = ax.legend([artist or blank for artist, _ in entries], [" "] * len(entries), fontsize=SMALL, **place)
     for marker in key.findobj(Line2D):
@@ -140,6 +140,9 @@ def _legend(ax: Axes, entries: Sequence[Entry], **place: Any) -> None:
         text.set(text=words, **lettering(words))
 
 
-def at_most(entries: list[Entry], most: int) -> list[Entry]:
-    """The first entries, and a line that counts the rest."""
-    return entries if len(entries) <= most else [*entries[: most - 1], (None, f"and {len(entries) - most + 1:,} more")]
+def at_most(entries: list[Entry], most: int, *, spread: bool = False) -> list[Entry]:
+    """The first entries, or some spread through them all, and a line that counts the rest."""
+    if len(entries) <= most:
+        return entries
+    kept = entries[:: -(-len(entries) // (most - 1))] if spread else entries[: most - 1]
+    return [*kept, (None, f"and {len(entries) - len(kept):,} more")]
