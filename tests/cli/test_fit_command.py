@@ -61,6 +61,11 @@ def test_options_reach_the_fit(command):
     assert (whole["level"], whole["searched"], whole["data"]["rows_out_of_range"]) == (0.9, False, 3)
 
 
+def test_a_formula_may_start_with_a_minus_sign(command):
+    whole = answer(command, "sprint.csv '-a*x + b' --derive '-1/a'")
+    assert whole["derived"]["-1/a"]["value"] == pytest.approx(1 / 0.09004090909)
+
+
 def test_bootstrap_and_invert(command):
     line = f"{DECAY} --sigma 4 --bootstrap 200 --invert 2"
     whole = answer(command, line)
@@ -159,8 +164,8 @@ def test_help_loads_nothing_heavy():
     done = process("fit", "--help", flags=["-X", "importtime"])
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert b"--x-sigma" in done.stdout
-    assert "typer" in loaded
-    assert not loaded & {"numpy", "rich"}
+    assert "click" in loaded
+    assert not loaded & {"numpy", "numba"}
     assert process("--version").stdout.decode().split() == ["snugfit", sf.__version__]
 
 

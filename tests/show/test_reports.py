@@ -125,6 +125,14 @@ def test_awkward_names_stay_text():
     assert all(text in latex for text in (r"\textless{}b\textgreater{}", r"\$\textbackslash{}bad\_\$", "{[}red{]}"))
 
 
+def test_a_fit_reaches_its_plots_and_down_weighted_points():
+    fit = fit_of("line")
+    assert [len(figure.axes) > 1 for figure in (fit.plot(), fit.plot_profiles(), fit.bootstrap(50).plot())] == [
+        True
+    ] * 3
+    assert fit_of("robust").down_weighted.tolist() == [4]
+
+
 def test_a_column_named_like_a_result_is_kept():
     points = sf.fit("line", "fitted", "residual", data={"fitted": X, "residual": LINE}).points()
     assert points["residual (data)"].to_list() == LINE.tolist()

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from snugfit.api.options import noise_options
+from snugfit.api.options import Parameters, noise_options
+from snugfit.api.prepare import problem_for
 from snugfit.api.result import Fit
 from snugfit.arrays import Floats, Ints
 from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
@@ -34,9 +35,10 @@ def restored(content: Any) -> Fit:
     problem, kind = _problem(options, model, data)
     solutions, notes = _solutions(content["solution"], problem), _findings(content["notes"])
     fit = Fit(data, problem, solutions, kind, notes, _typed(options["searched"], bool), _whole(options["seed"], 2**256))
-    if solutions.factor is not None:
-        with np.errstate(all="ignore"):  # A factor that has no inverse raises here, and not in some later call.
-            _require(fit.linearisation.root.shape == (len(model.params), fit.linearisation.rank), "the factor")
+    with np.errstate(all="ignore"):  # What cannot be worked with raises here, and not in some later call.
+        linear = fit.linearisation
+        _require(not linear.began or np.isfinite(linear.fitted).all(), "the parameters")
+        _require(solutions.factor is None or not np.isnan(linear.root).all() or not linear.root.size, "the factor")
     return fit
 
 
@@ -46,20 +48,14 @@ def _problem(options: Any, model: Model, data: Dataset) -> tuple[Problem, SigmaK
     given = {"has_sigma": sigma is not None, "has_x_sigma": x_sigma is not None, "has_cov": has_cov}
     loss, kind = noise_options(options["loss"], options["sigma_kind"], **given)
     _require(not (has_cov and data.groups) and (loss is not Loss.POISSON or data.y.min() >= 0), "the noise")
-    problem = Problem(
-        model,
-        data.x[None],
-        data.y[None],
-        _floats(options, "start", shape, is_finite=False)[None],
-        sigma=None if sigma is None or has_cov else sigma[None],
-        x_sigma=None if x_sigma is None else x_sigma[None],
-        cov_root=np.asarray(np.linalg.cholesky(sigma), float) if sigma is not None and has_cov else None,
+    parameters = Parameters(
+        start=_floats(options, "start", shape, is_finite=False)[None],
         lower=_optional_floats(options, "lower", shape, is_finite=False),
         upper=_optional_floats(options, "upper", shape, is_finite=False),
         fixed=frozenset(_indices(options["fixed"], len(model.params)).tolist()),
-        loss=loss,
-        scale=None if options["scale"] is None else float(_floats(options, "scale", ())),
+        is_started=True,
     )
+    problem = problem_for(model, data, parameters, loss, kind)
     check_shapes(problem)
     _require((problem.bounds[0] <= problem.bounds[1]).all(), "the bounds")
     return problem, kind
@@ -104,7 +100,7 @@ def _solutions(saved: Any, problem: Problem) -> Solutions:
     if saved["working"] is not None:
         _require(plan.is_linear and n_free, "working")
         respelled = respell(model, problem.fixed).model
-        values = _floats(saved["working"], "params", (len(respelled.params),), is_finite=False)
+        values = _floats(saved["working"], "params", (len(respelled.params),))
         working = Working(respelled, values, _floats(saved["working"], "conversion", (n_free, n_free), is_finite=False))
     return Solutions(params[None], errors[None], outcomes, free, factor, working)
 

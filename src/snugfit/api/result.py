@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from snugfit.arrays import Floats
+from snugfit.arrays import Floats, Ints
 from snugfit.data.points import as_x
 from snugfit.errors import Finding
 from snugfit.output import FilePath, check_outputs, write_output, write_table
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from snugfit.api.resampled import Bootstrap
     from snugfit.show.document import Block
     from snugfit.show.explain import Explanation
     from snugfit.show.summary import Summary
-    from snugfit.uncertainty.bootstrap import Bootstrap
     from snugfit.uncertainty.derive import Estimate
     from snugfit.uncertainty.profile import Profile
 
@@ -31,6 +31,13 @@ class Fit(Fitted):
         from snugfit.uncertainty.findings import findings
 
         return list(findings(self))
+
+    @property
+    def down_weighted(self) -> Ints:
+        """The points to which a robust loss gave under half their weight, as indices into `residuals`."""
+        from snugfit.uncertainty.findings.points import down_weighted
+
+        return down_weighted(self)
 
     def predict(self, x: Any) -> Floats:
         """The fitted model at x, in x's shape; for a left side such as `log(y) =`, that side's value.
@@ -100,9 +107,10 @@ class Fit(Fitted):
         block: int | None = None,
     ) -> "Bootstrap":
         """Refits to n resamples: "pairs", "residual", "wild", or "block" with blocks of `block` points."""
+        from snugfit.api.resampled import Bootstrap
         from snugfit.uncertainty.bootstrap import bootstrap
 
-        return bootstrap(self, n, method=method, seed=seed, threads=threads, block=block)
+        return Bootstrap(bootstrap(self, n, method=method, seed=seed, threads=threads, block=block))
 
     def explain(self) -> "Explanation":
         """The calculation with these numbers, as text that a notebook typesets."""

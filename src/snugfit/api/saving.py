@@ -43,7 +43,6 @@ def save(fit: Fit, path: FilePath) -> None:
             "upper": _listed(problem.upper),
             "fixed": sorted(map(int, problem.fixed)),
             "loss": problem.loss,
-            "scale": problem.scale,
             "sigma_kind": fit.sigma_kind,
             "searched": bool(fit.searched),
             "seed": int(fit.seed),

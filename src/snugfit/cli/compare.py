@@ -1,22 +1,21 @@
 """The command `snugfit compare`."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
-import typer
+from click.exceptions import Exit
 
 from snugfit.cli import options as o
 from snugfit.cli.console import UNSOUND, say, say_json, width
+from snugfit.cli.declare import argument
 from snugfit.cli.pictures import plot_format, write_plot
 
-Models = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[MODEL]...", help="Formulas or built-ins; without any, the built-ins that suit the data."),
-]
+Models = Annotated[Sequence[str], argument(repeats=True)]
 
 
 def compare(
     file: o.File,
-    models: Models = None,
+    models: Models = (),
     x: o.X = None,
     y: o.Y = None,
     sigma: o.Sigma = None,
@@ -24,19 +23,22 @@ def compare(
     sigma_kind: o.SigmaKind = "auto",
     x_range: o.XRange = None,
     sheet: o.Sheet = None,
-    missing: o.Missing = None,
+    missing: o.Missing = (),
     dates: o.Dates = None,
     decimal: o.Decimal = None,
-    start: o.Start = None,
-    bound: o.Bound = None,
-    fix: o.Fix = None,
+    start: o.Start = (),
+    bound: o.Bound = (),
+    fix: o.Fix = (),
     loss: o.Loss = "squares",
     seed: o.Seed = 0,
     as_json: o.Json = False,
     plot: o.Plot = None,
     out: o.Out = None,
 ) -> None:
-    """Rank models of one table by AICc."""
+    """Rank models of one table by AICc.
+
+    MODELS are formulas or built-ins; without any, the built-ins that suit the data.
+    """
     from snugfit.api.compare import compare as rank
     from snugfit.output import check_outputs, check_table_name, write_table
     from snugfit.show.comparison import comparison_blocks, comparison_json
@@ -75,4 +77,4 @@ def compare(
     else:
         say(as_text(comparison_blocks(ranking, ranking.findings), width()))
     if ranking[0].note:
-        raise typer.Exit(UNSOUND)
+        raise Exit(UNSOUND)

@@ -1,13 +1,15 @@
 """`snugfit fit`: one model fitted to one file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from click.exceptions import Exit
 
 from snugfit.cli import options as o
 from snugfit.cli.console import UNSOUND, remark, say, say_json, width
+from snugfit.cli.declare import argument, flag, option
 from snugfit.cli.pictures import plot_format, write_plot
 from snugfit.errors import InputError
 from snugfit.output import check_outputs, check_table_name, write_output
@@ -19,16 +21,22 @@ if TYPE_CHECKING:
 
 _MOST_PANELS = 24  # More curves than this are too small to judge, so their parameters are drawn.
 
-Model = Annotated[str, Argument(metavar="MODEL", help='A formula such as "a*exp(-x/tau) + c", or built-in models.')]
-By = Annotated[list[str] | None, o.option("--by", "COL", "Fit each group of rows that this column marks.")]
-Shared = Annotated[list[str] | None, o.option("--shared", "NAME", "A parameter common to all groups. Repeatable.")]
-Resamples = Annotated[int | None, o.option("--bootstrap", "N", "Also refit N resamples of the points.")]
-Derive = Annotated[list[str] | None, o.option("--derive", "EXPR", "A formula of the parameters to report. Repeatable.")]
-Invert = Annotated[list[str] | None, o.option("--invert", "Y", "Report the x that gives this measured y. Repeatable.")]
-InvertRange = Annotated[str | None, o.option("--invert-range", "LOW:HIGH", "Where to look, if several x give that y.")]
-Explain = Annotated[bool, Option("--explain", help="Show the calculation with these numbers.")]
-Report = Annotated[str | None, o.option("--report", "FILE", "Write a report as one HTML file.")]
-Save = Annotated[str | None, o.option("--save", "FILE", "Write the fit and its data as JSON, for snugfit.load.")]
+Model = Annotated[str, argument()]
+By = Annotated[Sequence[str], option("--by", "COL", "Fit each group of rows that this column marks.", repeats=True)]
+Shared = Annotated[
+    Sequence[str], option("--shared", "NAME", "A parameter common to all groups. Repeatable.", repeats=True)
+]
+Resamples = Annotated[int | None, option("--bootstrap", "N", "Also refit N resamples of the points.", int)]
+Derive = Annotated[
+    Sequence[str], option("--derive", "EXPR", "A formula of the parameters to report. Repeatable.", repeats=True)
+]
+Invert = Annotated[
+    Sequence[str], option("--invert", "Y", "Report the x that gives this measured y. Repeatable.", repeats=True)
+]
+InvertRange = Annotated[str | None, option("--invert-range", "LOW:HIGH", "Where to look, if several x give that y.")]
+Explain = Annotated[bool, flag("--explain", "Show the calculation with these numbers.")]
+Report = Annotated[str | None, option("--report", "FILE", "Write a report as one HTML file.")]
+Save = Annotated[str | None, option("--save", "FILE", "Write the fit and its data as JSON, for snugfit.load.")]
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,7 @@ class _Wanted:
     source: str
     level: float
     bootstrap: int | None
-    derive: list[str]
+    derive: Sequence[str]
     invert: dict[str, float]
     invert_range: tuple[str | None, str | None] | None
     explain: bool
@@ -53,27 +61,27 @@ def fit(
     file: o.File,
     model: Model = "line",
     x: o.X = None,
-    y: o.Ys = None,
+    y: o.Ys = (),
     sigma: o.Sigma = None,
     x_sigma: o.XSigma = None,
     sigma_kind: o.SigmaKind = "auto",
     x_range: o.XRange = None,
-    start: o.Start = None,
-    bound: o.Bound = None,
-    fix: o.Fix = None,
+    start: o.Start = (),
+    bound: o.Bound = (),
+    fix: o.Fix = (),
     loss: o.Loss = "squares",
-    by: By = None,
-    shared: Shared = None,
+    by: By = (),
+    shared: Shared = (),
     search: o.Search = None,
     seed: o.Seed = 0,
     sheet: o.Sheet = None,
-    missing: o.Missing = None,
+    missing: o.Missing = (),
     dates: o.Dates = None,
     decimal: o.Decimal = None,
     level: o.Level = 0.95,
     bootstrap: Resamples = None,
-    derive: Derive = None,
-    invert: Invert = None,
+    derive: Derive = (),
+    invert: Invert = (),
     invert_range: InvertRange = None,
     explain: Explain = False,
     as_json: o.Json = False,
@@ -82,19 +90,22 @@ def fit(
     save: Save = None,
     out: o.Out = None,
 ) -> None:
-    """Fit a formula or a built-in model to a table; by default a line.
+    """Fit a model to a table.
+
+    FILE is text, Excel, ODS, Parquet or JSON, or - for standard input. MODEL is a formula such as
+    "a*exp(-x/tau) + c", or built-ins such as "gaussian + line"; by default a line.
 
     Exit status: 0 for a sound fit, 2 for bad input, 3 for a fit that did not converge or is undetermined.
     """
-    readings = {text: o.number_of(text, "--invert") for text in invert or ()}
+    readings = {text: o.number_of(text, "--invert") for text in invert}
     within = o.range_of(invert_range, "--invert-range")
-    wanted = _Wanted(file, level, bootstrap, derive or [], readings, within, explain, as_json, plot, report, save, out)
+    wanted = _Wanted(file, level, bootstrap, derive, readings, within, explain, as_json, plot, report, save, out)
     options = {
         "x": x, "y": _one_or_all(y), "sigma": sigma, "x_sigma": x_sigma, "sigma_kind": sigma_kind,
         "x_range": o.range_of(x_range), "start": o.values_of(start, "--start"), "bounds": o.bounds_of(bound),
         "fixed": o.values_of(fix, "--fix"), "loss": loss, "by": _one_or_all(by), "search": search, "seed": seed,
     }  # fmt: skip
-    is_many = len(y or ()) > 1 or bool(by and not shared)
+    is_many = len(y) > 1 or bool(by and not shared)
     _check(wanted, is_many=is_many, is_shared=bool(shared))
 
     from snugfit.data.read import read_table
@@ -105,8 +116,8 @@ def fit(
     raise Exit(_fit_one(model, table, options | {"shared": o.names_of(shared)}, wanted))
 
 
-def _one_or_all(columns: list[str] | None) -> str | list[str] | None:
-    return columns[0] if columns and len(columns) == 1 else columns or None
+def _one_or_all(columns: Sequence[str]) -> str | list[str] | None:
+    return columns[0] if len(columns) == 1 else list(columns) or None
 
 
 def _check(wanted: _Wanted, *, is_many: bool, is_shared: bool) -> None:
@@ -184,6 +195,6 @@ def _fit_many(model: str, table: "Table", options: dict[str, Any], wanted: _Want
     if wanted.plot is not None:
         from snugfit.show.plot.batch import plot_curves, plot_parameters
 
-        by = options["by"] if isinstance(options["by"], str) else None
+        by = options["by"] if isinstance(options["by"], str) else "group"
         write_plot(wanted.plot, plot_curves(fits) if len(fits) <= _MOST_PANELS else plot_parameters(fits, by=by))
     return status

@@ -4,51 +4,40 @@ import atexit
 import gc
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
 from snugfit import __version__
 from snugfit.cli.compare import compare
-from snugfit.cli.console import BAD_INPUT, remark, say
+from snugfit.cli.console import BAD_INPUT, remark
+from snugfit.cli.declare import command
 from snugfit.cli.fit import fit
 from snugfit.cli.models import models
 from snugfit.cli.solve import solve
 from snugfit.errors import FitWarning, InputError
 
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141  # The last two as shells report those signals.
-
-# Plain help, since Rich takes longer to import than all the rest and reads brackets in users' text as markup.
-app = typer.Typer(
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    add_completion=False,
-    no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.command()(fit)
-app.command()(compare)
-app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(solve)
-app.command()(models)
+_NEGATED = re.compile(r"-[^-].*[*/(+^]")  # A formula such as -a*x, which would be taken for an option.
 
 
-def _show_version(is_asked: bool) -> None:
-    if is_asked:
-        say(f"snugfit {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _snugfit(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
-) -> None:
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="snugfit %(version)s")
+def app() -> None:
     """Fit curves to data: no starting guess, and uncertainties you can quote.
 
     Try: snugfit fit data.csv "a*exp(-x/tau) + c"
     """
+
+
+app.add_command(command(fit))
+app.add_command(command(compare))
+app.add_command(command(solve, ignore_unknown_options=True, help_option_names=["--help"]))
+app.add_command(command(models))
 
 
 class _CompileNotice(logging.Handler):
@@ -59,17 +48,23 @@ class _CompileNotice(logging.Handler):
         self.setLevel(logging.CRITICAL)
 
 
-def run(arguments: Sequence[str] | None = None) -> int:
+def run(arguments: Sequence[str]) -> int:
     """Run the command in this process, and give its exit status."""
     log, notice = logging.getLogger("snugfit.compile"), _CompileNotice()
     log.setLevel(logging.INFO)
     log.addHandler(notice)
+    words = [f" {word}" if _NEGATED.match(word) else word for word in arguments]
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FitWarning)  # Reports print them as findings.
-            app(arguments, prog_name="snugfit")
-    except SystemExit as stop:
-        return _PIPE_CLOSED if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
+        # Reports print the warnings as findings.
+        with warnings.catch_warnings(action="ignore", category=FitWarning), app.make_context("snugfit", words) as call:
+            app.invoke(call)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.UsageError as error:
+        error.show()
+        return BAD_INPUT
+    except BrokenPipeError:
+        return _PIPE_CLOSED
     except InputError as error:
         remark(f"Error: {error}")
         return BAD_INPUT
@@ -87,7 +82,7 @@ def main() -> NoReturn:
     """Run the command and end the process."""
     # Importing Numba makes many objects that live to the end, and collecting among them is wasted work.
     gc.set_threshold(200_000)
-    status = run()
+    status = run(sys.argv[1:])
     # Taking those objects apart is slow too, and the system frees them anyway.
     atexit.register(gc.freeze)
     if status in (_PIPE_CLOSED, _FAILED):

@@ -1,21 +1,15 @@
 """The options that commands share, and their text turned into the library's arguments."""
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated
 
-from typer import Argument, Option
-
+from snugfit.cli.declare import argument, flag, option
 from snugfit.errors import InputError
 
-
-def option(name: str, metavar: str, text: str) -> Any:
-    """An option that takes a value."""
-    return Option(name, metavar=metavar, help=text, show_default=False)
-
-
-File = Annotated[str, Argument(metavar="FILE", help="A text, Excel, ODS, Parquet or JSON table; - for standard input.")]
+File = Annotated[str, argument()]
 X = Annotated[str | None, option("--x", "COL", "The column of x: a name, or a position from 1.")]
 Y = Annotated[str | None, option("--y", "COL", "The column of y.")]
-Ys = Annotated[list[str] | None, option("--y", "COL", "The column of y. Repeat it to fit each of several.")]
+Ys = Annotated[Sequence[str], option("--y", "COL", "The column of y. Repeat it to fit each of several.", repeats=True)]
 Sigma = Annotated[str | None, option("--sigma", "COL", "The standard deviation of y: a column or a number.")]
 XSigma = Annotated[str | None, option("--x-sigma", "COL", "The standard deviation of x: a column or a number.")]
 SigmaKind = Annotated[
@@ -23,31 +17,33 @@ SigmaKind = Annotated[
 ]
 XRange = Annotated[str | None, option("--x-range", "LOW:HIGH", "Fit only this range of x; an end may be empty.")]
 Sheet = Annotated[str | None, option("--sheet", "SHEET", "A workbook's sheet: a name, or a position from 1.")]
-Missing = Annotated[list[str] | None, option("--missing", "VALUE", "A mark for no value, such as -9999. Repeatable.")]
+Missing = Annotated[
+    Sequence[str], option("--missing", "VALUE", "A mark for no value, such as -9999. Repeatable.", repeats=True)
+]
 Dates = Annotated[str | None, option("--dates", "ORDER", "day-first, month-first, year-first, h:mm or m:ss.")]
 Decimal = Annotated[str | None, option("--decimal", "MARK", "point or comma, for a file that could mean either.")]
-Start = Annotated[list[str] | None, option("--start", "a=1", "A starting value; none is needed. Repeatable.")]
-Bound = Annotated[list[str] | None, option("--bound", "a=0:10", "Limits; an end may be empty. Repeatable.")]
-Fix = Annotated[list[str] | None, option("--fix", "c=0", "Hold a parameter at a value. Repeatable.")]
+Start = Annotated[
+    Sequence[str], option("--start", "a=1", "A starting value; none is needed. Repeatable.", repeats=True)
+]
+Bound = Annotated[Sequence[str], option("--bound", "a=0:10", "Limits; an end may be empty. Repeatable.", repeats=True)]
+Fix = Annotated[Sequence[str], option("--fix", "c=0", "Hold a parameter at a value. Repeatable.", repeats=True)]
 Loss = Annotated[
     str, option("--loss", "LOSS", "squares (the default), poisson for counts; huber, soft_l1 or cauchy for outliers.")
 ]
-Search = Annotated[
-    bool | None, Option("--search/--no-search", help="Force or forbid the search for a start.", show_default=False)
-]
-Seed = Annotated[int, option("--seed", "N", "The seed of the search and the bootstrap (0).")]
-Level = Annotated[float, option("--level", "P", "The confidence level of intervals and bands (0.95).")]
-Json = Annotated[bool, Option("--json", help="Print strict JSON and nothing else.")]
+Search = Annotated[bool | None, flag("--search/--no-search", "Force or forbid the search for a start.")]
+Seed = Annotated[int, option("--seed", "N", "The seed of the search and the bootstrap (0).", int)]
+Level = Annotated[float, option("--level", "P", "The confidence level of intervals and bands (0.95).", float)]
+Json = Annotated[bool, flag("--json", "Print strict JSON and nothing else.")]
 Plot = Annotated[str | None, option("--plot", "FILE", "Write a plot: .png, .svg or .pdf.")]
 Out = Annotated[str | None, option("--out", "FILE", "Write a table of results: .csv, .tsv or .parquet.")]
 
 
-def values_of(given: list[str] | None, option: str) -> dict[str, float] | None:
+def values_of(given: Sequence[str], option: str) -> dict[str, float] | None:
     """The values by name from `--start` or `--fix`, given as "a=1" or "a=1,b=2"."""
     return {name: number_of(text, f"{option} {name}") for name, text in _assignments(given, option, "a=1")} or None
 
 
-def bounds_of(given: list[str] | None) -> dict[str, tuple[float | None, float | None]] | None:
+def bounds_of(given: Sequence[str]) -> dict[str, tuple[float | None, float | None]] | None:
     """The limits by name from `--bound`, given as "a=0:10" or "a=0:"."""
     bounds = {}
     for name, text in _assignments(given, "--bound", "a=0:10"):
@@ -64,9 +60,9 @@ def range_of(text: str | None, option: str = "--x-range") -> tuple[str | None, s
     return low or None, high or None
 
 
-def names_of(given: list[str] | None) -> list[str]:
+def names_of(given: Sequence[str]) -> list[str]:
     """The names from an option that may be repeated or hold several, with commas."""
-    return [name.strip() for text in given or () for name in text.split(",") if name.strip()]
+    return [name.strip() for text in given for name in text.split(",") if name.strip()]
 
 
 def number_of(text: str, option: str) -> float:
@@ -77,9 +73,9 @@ def number_of(text: str, option: str) -> float:
         raise InputError(f"{option} is {text!r}; give a number, such as 2.5 or 1e-3.") from None
 
 
-def _assignments(given: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
+def _assignments(given: Sequence[str], option: str, example: str) -> list[tuple[str, str]]:
     pairs: dict[str, str] = {}
-    for text in given or ():
+    for text in given:
         for part in text.split(",") if text.count("=") > 1 else [text]:
             name, _, value = (word.strip() for word in part.rpartition("="))
             if not name:

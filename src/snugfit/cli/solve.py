@@ -1,19 +1,19 @@
 """The command `snugfit solve`."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated
 
-import typer
-
 from snugfit.cli.console import say, say_json
+from snugfit.cli.declare import argument
 from snugfit.cli.options import Json
 from snugfit.errors import InputError
 
-Equations = Annotated[list[str], typer.Argument(metavar="EQUATION...", help='Each in quotes, as "2x + 3y = 5".')]
+Equations = Annotated[Sequence[str], argument(repeats=True)]
 
 
 def solve(equations: Equations, as_json: Json = False) -> None:
-    """Solve linear equations."""
+    """Solve linear equations, each in quotes, as "2x + 3y = 5"."""
     # Unknown options arrive here, since an equation may start with a minus sign.
     for option in filter(re.compile(r"--[a-z-]+$").match, equations):
         raise InputError(f"There is no option {option}; solve has only --json.")

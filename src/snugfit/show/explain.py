@@ -175,7 +175,7 @@ def _covariance(fit: Fitted) -> list[Block]:
     names, root = [fit.model.params[j] for j in free], fit.linearisation.root[free]
     letter, weight = "X" if is_direct(fit) else "J", "W" * (method_name(fit) != "least squares" or not is_direct(fit))
     inverse = f"({letter}'{weight}{letter})⁻¹"
-    factor = "1" if kind_applied(fit) is SigmaKind.ABSOLUTE else f"s² = {figure(fit.noise_scale**2, 10)}"
+    factor = "1" if kind_applied(fit) is SigmaKind.ABSOLUTE else f"s² = {figure(np.square(fit.noise_scale), 10)}"
     errors, (quoted, reason) = fit.stderr, quoted_errors(fit)
     text = f"The covariance of the parameters is {inverse} times {factor}, {scaling(fit)}."
     if len(free) < len(free_of(fit)):
@@ -183,7 +183,7 @@ def _covariance(fit: Fitted) -> list[Block]:
     if not np.isfinite(fit.solutions.errors).all():
         text += " The inverse covers only what the data measure: not a parameter that is undetermined or on a bound."
     rows = [
-        [name, figure(errors[name] ** 2), figure(errors[name]), with_error(fit.params[name], quoted[name])]
+        [name, figure(np.square(errors[name])), figure(errors[name]), with_error(fit.params[name], quoted[name])]
         for name in names
     ]
     return [

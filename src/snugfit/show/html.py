@@ -29,7 +29,7 @@ def _element(block: Block) -> str:
             rows = "".join(f"<tr>{_cell('th', label, 'l')}{_cell('td', text, 'l')}</tr>" for label, text in pairs)
             return f'<table class="facts">{rows}</table>'
         case Equation(text, pieces):
-            math = "<wbr>".join(f'<math displaystyle="true">{piece.mathml}</math>' for piece in pieces)
+            math = "<wbr/>".join(f'<math displaystyle="true">{piece.mathml}</math>' for piece in pieces)
             return f'<p class="equation">{math or f"<code>{html_text(text)}</code>"}</p>'
         case Grid(header, body):
             head, rows = _row("th", header, block), "\n".join(_row("td", row, block) for row in body)

@@ -30,18 +30,14 @@ from snugfit.uncertainty.fitted import Fitted
 
 def report_page(summary: Summary) -> str:
     """The page: what was read, the equation, findings, results, the plot, a methods paragraph and the working."""
-    from snugfit.show.plot import figure_bytes, plot_fit
-
     fit = summary.fit
     title, path = _subject(fit), fit.data.source.path
-    picture = b64encode(figure_bytes(plot_fit(fit, level=summary.level), "svg")).decode()
     return Template(files("snugfit.show").joinpath("report.html").read_text(encoding="utf-8")).substitute(
         title=html_text(f"Fit of {title}" + (f" in {Path(path).name}" if path else "")),
         opening=as_html([opening(fit), model_equation(fit)]),
         findings=as_html(warnings(summary)),
         results=as_html([*results(summary), quality(summary)]),
-        picture=picture,
-        description=html_text(f"Plot of {title}, with the fitted curve and the residuals"),
+        pictures=_pictures(summary),
         methods=as_html([Paragraph(methods(summary))]),
         working=as_html(working_blocks(fit)),
         version=__version__,
@@ -76,6 +72,20 @@ def methods(summary: Summary) -> str:
         "curvature of the model and widens them where the residuals suggest uneven or correlated noise."
     )
     return " ".join(sentences)
+
+
+def _pictures(summary: Summary) -> str:
+    from snugfit.show.plot import figure_bytes, plot_fit
+    from snugfit.show.plot.bootstrap import plot_bootstrap
+
+    fit, level, resampling = summary.fit, summary.level, summary.bootstrap
+    figures = {f"Plot of {_subject(fit)}, with the fitted curve and the residuals": plot_fit(fit, level=level)}
+    if resampling and fit.solutions.free.size and len(resampling.samples) - resampling.n_failed > 1:
+        figures["The bootstrap's distribution of the parameters"] = plot_bootstrap(fit, resampling, level=level)
+    return "\n".join(
+        f'<img src="data:image/svg+xml;base64,{b64encode(figure_bytes(drawn, "svg")).decode()}" alt="{html_text(alt)}">'
+        for alt, drawn in figures.items()
+    )
 
 
 def _subject(fit: Fitted) -> str:

@@ -103,7 +103,9 @@ def error_sentences(summary: Summary) -> list[str]:
         )
     if resampling := summary.bootstrap:
         failures = f", of which {resampling.n_failed:,} failed" if resampling.n_failed else ""
-        sentences.append(f"The bootstrap refitted {len(resampling.samples):,} resamples of the points{failures}.")
+        sentences.append(
+            f"The bootstrap refitted {len(resampling.samples):,} resamples ({resampling.method}){failures}."
+        )
     return sentences
 
 

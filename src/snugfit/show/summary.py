@@ -84,7 +84,12 @@ class Summary:
             "derived": _by_name(self.derived),
             "inverted": _by_name(self.inverted),
             "bootstrap": resampling
-            and {"n": len(resampling.samples), "n_failed": resampling.n_failed, "params": _by_name(self.resampled)},
+            and {
+                "method": resampling.method,
+                "n": len(resampling.samples),
+                "n_failed": resampling.n_failed,
+                "params": _by_name(self.resampled),
+            },
             "loss": fit.problem.loss,
             "sigma_kind": fit.sigma_kind,
             "sigma_kind_applied": kind_applied(fit),
@@ -125,6 +130,7 @@ def summarise(
         correlations=_correlations(fit),
         findings=[
             *findings(fit),
+            *(bootstrap.findings if bootstrap else ()),
             *(Finding("estimate", f"{name}: {e.note}") for name, e in (*estimates.items(), *inverted) if e.note),
         ],
         bootstrap=bootstrap,

@@ -1,0 +1,23 @@
+"""The bootstrap that users get, which can also plot itself."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from snugfit.uncertainty import bootstrap
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Bootstrap(bootstrap.Bootstrap):
+    """A fit's parameters for each resample of its data, with `.samples`, `.stderr`, `.interval()` and `.n_failed`."""
+
+    def __init__(self, done: bootstrap.Bootstrap) -> None:
+        vars(self).update(vars(done))
+
+    def plot(self, params: str | Sequence[str] | None = None, *, level: float = 0.95) -> "Figure":
+        """A histogram for each parameter, or for those named, and a scatter for each pair."""
+        from snugfit.show.plot import shown
+        from snugfit.show.plot.bootstrap import plot_bootstrap
+
+        return shown(plot_bootstrap(self._fit, self, params, level=level))
