@@ -139,6 +139,13 @@ def test_many_terms_are_sorted():
     np.testing.assert_array_equal(found, np.abs(params[np.argsort(params[:, 1])]))
 
 
+@pytest.mark.parametrize("params", [np.empty((0, 3)), [[1, 0, 1.0]], [[1, 1e-320, 1]], [[NAN] * 3]])
+def test_degenerate_fits_pass_quietly(params):
+    model, params = resolve_model("a*sin((x - x0)/t)", None, GRID), np.array(params)[:, [0, 2, 1]]
+    found = canonical(Problem(model, GRID[None, None], GRID[None], params), params)
+    np.testing.assert_array_equal(found[:, [0, 2]], params[:, [0, 2]])
+
+
 def test_nothing_is_copied_without_need():
     for formula, params in (("m*x + c", [[1.0, 2]]), ("a*exp(k*x)", [[1.0, 2]] * 2), (SINE, [[1.0, 2, 3, 4]])):
         params = np.array(params)

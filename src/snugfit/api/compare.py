@@ -187,7 +187,7 @@ def _shared_out(models: Sequence[Model], **options: Any) -> list[dict[str, Any]]
             raise InputError(f"{option} must be a dict by name, since the models have different parameters.")
         for name in set(values or ()) - known:
             raise InputError(f"{option} names {name!r}, which no model has.{suggestion(str(name), known)}")
-    shares = []
+    shares: list[dict[str, Any]] = []
     for model in models:
         own = {
             option: {k: v for k, v in (values or {}).items() if k in model.params} for option, values in options.items()

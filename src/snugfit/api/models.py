@@ -28,7 +28,8 @@ def resolve_model(model: Any, table: Table | None, x: Any, taken: tuple[Any, ...
         try:
             return formula_model(model, variables_of(formula.names, table, x, quoted=formula.quoted, taken=taken))
         except InputError:
-            if "x" in formula.names:
+            # In a formula over a table's columns, a strange name is more likely a column's than a built-in's.
+            if "x" in formula.names or (table is not None and expansion is None and len(formula.names) > 1):
                 raise
             refuse_typos(formula.names)
             if expansion is None:

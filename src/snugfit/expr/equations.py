@@ -4,7 +4,7 @@ import math
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -14,7 +14,13 @@ from snugfit.expr.parse import parse
 from snugfit.expr.simplify import simplify
 
 MAX_UNKNOWNS = MAX_EQUATIONS = 1_000
-_EXACT = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv, "neg": operator.neg}
+_EXACT: dict[str, Callable[..., Fraction]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+}
 _SIGNED_EXPONENT = re.compile(r"(?<![\w.])([\d.]+)([eE])([-+])(\d+)([^\W\d]\w*)?")
 _CONSTANT = ""
 

@@ -34,8 +34,11 @@ def canonical(problem: Problem, params: Floats, near: Floats | None = None) -> F
         return params
     if len(params) == 1:
         wishes = [math.nan] * params.shape[1] if near is None else near.ravel().tolist()
-        if _is_settled(problem, found, params.tolist()[0], wishes):
-            return params
+        try:
+            if _is_settled(problem, found, params.tolist()[0], wishes):
+                return params
+        except ArithmeticError:
+            pass  # A period of zero, which arrays take in their stride.
     near = np.broadcast_to(np.nan if near is None else near, params.shape)
     with np.errstate(all="ignore"):
         folded = params
@@ -78,11 +81,11 @@ def _is_settled(problem: Problem, found: Symmetries, params: list[float], near: 
             return False
     for param, period, variable in found.phases:
         wish = near[param] if near[param] == near[param] or variable != NONE else 0.0
-        if 0.0 in params or not abs(params[param] - wish) < abs(period.at(params)) / 2:
+        if not abs(params[param] - wish) < abs(period.at(params)) / 2:
             return False
     for wave in found.waves:
         for value in (params[wave.param], near[wave.param]):
-            if value == 0 or (value == value and may_alias(problem, wave, wave.rate.at({wave.param: value}))):
+            if value == value and may_alias(problem, wave, wave.rate.at({wave.param: value})):
                 return False
     return True
 

@@ -27,7 +27,8 @@ def without_alias(problem: Problem, wave: Wave, params: Floats, near: Floats) ->
     The frequency may come out negative.
     """
     rate, wanted = wave.rate.at(params.T), np.nan_to_num(np.abs(wave.rate.at(near.T)), posinf=0.0)
-    if wave.param in problem.fixed or not may_alias(problem, wave, np.fmax.reduce(np.fmax(np.abs(rate), wanted))):
+    fastest = np.fmax.reduce(np.fmax(np.abs(rate), wanted), initial=0.0)
+    if wave.param in problem.fixed or not may_alias(problem, wave, fastest):
         return params
     x = np.moveaxis(problem.x, 1, 0).reshape(problem.x.shape[1], -1)
     x = x[:, np.isfinite(x).all(axis=0)]

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from snugfit.arrays import Floats, Ints
 from snugfit.model.model import Model
 
@@ -21,7 +19,7 @@ class Monomial(NamedTuple):
         """The value, where `params[i]` is a number or an array."""
         value = self.number
         for index, power in self.powers:
-            value = value * np.float64(params[index]) ** power
+            value = value * params[index] ** power
         return value
 
     def into(self, angle: float) -> "Monomial":
