@@ -47,7 +47,8 @@ class Batch(Protocol):
 
 def plot_parameters(fits: Batch, params: str | Sequence[str] | None = None, *, by: str = "group") -> Figure:
     """A panel for each parameter: a map if the batch is shaped as an image, or else its value for each group."""
-    values, errors, sound = fits.params, fits.stderr, fits.sound
+    values, errors = ({name: np.asarray(own) for name, own in part.items()} for part in (fits.params, fits.stderr))
+    sound = np.asarray(fits.sound)
     fixed = frozenset(index for index, own in enumerate(errors.values()) if not own.any())
     names, notes = chosen_params(fits.model, fixed, params, _BY_DEFAULT, _MOST_PARAMS)
     is_image = sum(length > 1 for length in sound.shape) > 1
@@ -151,7 +152,7 @@ def _as_numbers(labels: Sequence[str] | None) -> Floats | None:
 
 def plot_curves(fits: Batch, which: Any = None, *, xscale: str | None = None, yscale: str | None = None) -> Figure:
     """A small plot of each fit in `which`: labels, indices or a mask. By default, 24 spread through the batch."""
-    sound, labels = fits.sound, fits.labels
+    sound, labels = np.asarray(fits.sound), fits.labels
     indices, n_wanted = _chosen_fits(which, sound.shape, labels)
     sheet, panels = Sheet.wrapped(len(indices), 1.7, 1.2, max(4, int(np.sqrt(1.5 * len(indices)))))
     for position, (ax, index) in enumerate(zip(panels, indices, strict=True)):
@@ -168,9 +169,6 @@ def plot_curves(fits: Batch, which: Any = None, *, xscale: str | None = None, ys
 
 
 def _draw_small(ax: Axes, fit: Fitted, xscale: str | None, yscale: str | None, named: Mapping[str, bool]) -> None:
-    if not fit.n_points:
-        ax.set(xticks=[], yticks=[])
-        return
     # Panels that chose their own kind of y axis could not be compared.
     scene = Scene(fit, xscale, yscale or "linear")
     draw_fit(Panel.on(ax, scene.across, scene.up, **named), scene, RED)
@@ -179,13 +177,16 @@ def _draw_small(ax: Axes, fit: Fitted, xscale: str | None, yscale: str | None, n
 def _chosen_fits(which: Any, shape: tuple[int, ...], labels: Sequence[str] | None) -> tuple[list[int], int]:
     """Flat indices, and the number of fits from which they were spread."""
     places = np.arange(int(np.prod(shape))).reshape(shape)
-    if which is None or np.asarray(which).dtype == bool:
+    if which is None or getattr(which, "dtype", None) == np.bool_:
         if which is not None and np.shape(which) != shape:
             raise InputError(f"which is a mask of shape {np.shape(which)}, but the fits have shape {shape}.")
         wanted = places.ravel() if which is None else places[np.asarray(which)]
         indices = wanted[np.linspace(0, len(wanted) - 1, min(len(wanted), _CURVES_BY_DEFAULT)).round().astype(int)]
     else:
-        keys = [which] if isinstance(which, str | int | np.integer) else which
+        is_one = isinstance(which, str | int | np.integer) or (
+            isinstance(which, tuple) and len(which) == len(shape) > 1
+        )
+        keys = [which] if is_one else which
         wanted = indices = np.array([_place(key, places, labels) for key in keys])
     if not 0 < len(indices) <= _MOST_CURVES:
         raise InputError(f"which picks {len(indices):,} fits; one figure has room for 1 to {_MOST_CURVES}.")

@@ -62,7 +62,9 @@ class Scene:
     def _is_proportional(self) -> bool:
         """Whether y suits a log axis: positive, as the curve is, and steadily rising or falling, as no peak is."""
         fitted = self.fit.linearisation.fitted
-        if not (self.y.min() > 0 and fitted.min() > 0 and 0 < np.ptp(fitted) < np.inf and np.ptp(self.x) > 0):
+        if not (
+            self.y.size and self.y.min() > 0 and fitted.min() > 0 and 0 < np.ptp(fitted) < np.inf and np.ptp(self.x) > 0
+        ):
             return False
         ranks = [thinned(values, _LANDMARKS).argsort().argsort() for values in (self.x, fitted)]
         return self.is_grouped or bool(abs(np.min(np.corrcoef(ranks))) > 0.8)
@@ -103,7 +105,7 @@ class Scene:
             return x[None] if group is None else np.stack([x, np.full(len(x), float(group))])
 
         own, span = self.x[points], self.span
-        if not self.is_extended and np.ptp(own) > 0:
+        if not self.is_extended and own.size and np.ptp(own) > 0:
             span = replace(span, low=float(own.min()), high=float(own.max()))
         x, y = self.sampled(lambda x: self.fit.linearisation.values(variables(x)), span, own, n_groups)
         return Trace(name, look, points, x, y, variables(x))
