@@ -1,5 +1,6 @@
 """The search's view of a Python function that has no expression: no roles, and linear parameters found by trial."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,10 +14,10 @@ _N_PROBES = 24
 _STRAIGHT_WITHIN = 1e-9
 
 
-def draw_blindly(sketch: Sketch) -> None:
-    """Give each open parameter any of the scales that the data hold: a place, a width, a rate, a height or 1."""
+def draw_blindly(sketch: Sketch, names: Iterable[str]) -> None:
+    """Give these parameters any of the scales that the data hold: a place, a width, a rate, a height or 1."""
     rng, n = sketch.rng, sketch.n
-    for name in [name for name in sketch.names if name in sketch.open]:
+    for name in sorted(names):
         variable = int(rng.integers(len(sketch.places)))
         centre, other = sketch.places[variable, :2]
         width, rate = np.abs(other - centre), sketch.marks.frequencies(rng, n, variable)
@@ -49,7 +50,7 @@ class _Probed(Model):
 def probed(problem: Problem, sketch: Sketch) -> Problem:
     """The Problem with a model that knows its linear parameters, given a sketch of candidates to try it at."""
     model, x = problem.model, problem.x[0]
-    draw_blindly(sketch)
+    draw_blindly(sketch, sketch.open)
     points = sketch.params.T[:_N_PROBES]
     base = model.values(points, x)
     straight: list[int] = []

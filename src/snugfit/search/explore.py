@@ -80,6 +80,9 @@ class Explorer:
         if part == self.open or not self.costs.size:
             marks = self.left if done % 3 == 2 else self.marks
             starts = candidates(self.problem, self.known, marks, self.rng, n)
+            if done and self.layout.root and not (self.costs.size and self.leaves_noise):
+                guessed = candidates(self.problem, self.known, marks, self.rng, n, guessing=True)
+                starts = np.concatenate([starts, guessed])
             if not done or not np.isfinite(self.spread).all():
                 low, high = np.sort(starts, axis=0)[[n // 4, n // 2 + n // 4]]
                 self.spread = high - low
@@ -161,16 +164,21 @@ class Explorer:
         """How many rounds in a row may bring nothing: few if the residuals are noise and many starts agree."""
         n_open, n_parts = len(self.open), len(self.layout.parts)
         if not self.costs.size:
-            return 12
+            return 30
         if self.costs[0] <= self.floor:
             return 0
         n_agreeing = np.count_nonzero(self.costs <= self.costs[0] * (1 + SAME_COST))
         is_clear = self.costs[0] < 0.3 * (self.marks.signal @ self.marks.signal)
-        if self.n_points >= _ENOUGH_POINTS * len(self.known) and is_clear and self.left.is_noise:
+        if self.n_points >= _ENOUGH_POINTS * len(self.known) and is_clear and self.leaves_noise:
             if n_open <= 2 and not n_parts and n_agreeing >= 3:
                 return 0 if self.left.order < _PLAINLY_NOISE else 2
             return (2 + n_parts + n_open // 2) * (1 if n_agreeing >= 3 else 2)
         return (3 + 2 * n_parts + 2 * n_open) * (1 if n_agreeing >= 6 else 2)
+
+    @property
+    def leaves_noise(self) -> bool:
+        """Whether the best fit's residuals look like noise."""
+        return self.left.is_noise and not (self.layout.is_periodic and self.left.has_tone)
 
     def minima(self, most: int) -> tuple[Floats, Floats]:
         """The best few minima that differ in cost, and their costs."""

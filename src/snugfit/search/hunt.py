@@ -68,7 +68,7 @@ def _hunt_through(problem: Problem, simple: Problem, known: Floats, rng: np.rand
         whole.settle_switches()
         starts = whole.params[:1]
     fits = [solve(replace(problem, start=start[None])) for start in starts]
-    return Hunt(ranked(problem, fits), is_complete, explorer.left.is_noise)
+    return Hunt(ranked(problem, fits), is_complete, explorer.leaves_noise)
 
 
 def ranked(problem: Problem, fits: list[Solutions]) -> list[Solutions]:

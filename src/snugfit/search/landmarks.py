@@ -11,6 +11,7 @@ _OVERSAMPLING = 8  # Frequencies for each that the span resolves; a peak is then
 _MOST_CELLS = 2**22
 # Uneven points tell frequencies apart above half their mean rate; this is how far above to look.
 _BEYOND_NYQUIST = 3
+_HARMONICS = np.array([1 / 4, 1 / 3, 1 / 3, 1 / 2, 1 / 2, 1 / 2, 1 / 2, 2])
 _WHITE_WITHIN = 2.5  # Standard deviations of the correlation between neighbours.
 _TALLEST_NOISE = 5.0
 
@@ -73,20 +74,27 @@ class Landmarks:
 
     def frequencies(self, rng: np.random.Generator, n: int, variable: int) -> Floats:
         """n angular frequencies: mostly peaks of a periodogram, then their harmonics and beats, then any at all."""
-        peaks, power = self.peaks(variable)
-        if self.source:
-            more, more_power = self.source.peaks(variable)
-            peaks, power = np.concatenate([peaks, more]), np.concatenate([power, more_power])
-        grid, total = self.grids[variable], power.cumsum()
-        resolution, (kind, anywhere) = 1 / ((grid[-1] - grid[0]) or 1.0), rng.random((2, n))
-        first, second = peaks[total[:-1].searchsorted(rng.random((2, n)) * total[-1])]
-        beat = np.abs(first + second * rng.choice([-1, 1], n)) * rng.choice([0.5, 1], n)
-        related = np.where(kind < 0.68, first * rng.choice([1 / 3, 0.5, 0.5, 0.5, 2], n), beat)
-        found = np.where(kind < 0.55, first, related) + 0.5 * resolution * rng.standard_normal(n)
+        grid, (kind, anywhere, pick) = self.grids[variable], rng.random((3, n))
+        resolution, (first, second) = 1 / ((grid[-1] - grid[0]) or 1.0), self._two_peaks(rng, n, variable)
+        related = np.where(kind < 0.7, first * _HARMONICS[(pick * len(_HARMONICS)).astype(int)], np.abs(first - second))
+        found = np.where(kind < 0.52, first, related) + 0.5 * resolution * rng.standard_normal(n)
         return np.where(kind < 0.76, found, resolution * (np.pi * len(grid)) ** anywhere)
 
+    def beats(self, rng: np.random.Generator, n: int) -> list[Floats]:
+        """n pairs of frequencies whose product gives two peaks: as beats do, or as a carrier and its sideband."""
+        first, second = self._two_peaks(rng, n, 0)
+        is_beat, gap = rng.random(n) < 0.6, np.abs(first - second)
+        pairs = [np.where(is_beat, (first + second) / 2, first), np.where(is_beat, gap / 2, gap)]
+        return list(rng.permuted(pairs, axis=0))
+
+    def _two_peaks(self, rng: np.random.Generator, n: int, variable: int) -> Floats:
+        """Two rows of peaks, picked by their share of the power here or in the source."""
+        found = [marks.peaks(variable) for marks in (self, self.source) if marks]
+        total = np.concatenate([power / power.sum() for _, power in found]).cumsum()
+        return np.concatenate([peaks for peaks, _ in found])[total[:-1].searchsorted(rng.random((2, n)) * total[-1])]
+
     def peaks(self, variable: int) -> tuple[Floats, Floats]:
-        """The angular frequencies of the tallest peaks in the signal's periodogram, and their shares of the power."""
+        """The angular frequencies of the tallest peaks in the signal's periodogram, and their power over noise's."""
         if self.source and not self.is_residual:
             return self.source.peaks(variable)
         if variable not in self._peaks:
@@ -106,6 +114,11 @@ class Landmarks:
     @property
     def is_noise(self) -> bool:
         return self.order <= _WHITE_WITHIN
+
+    @property
+    def has_tone(self) -> bool:
+        """Whether the periodogram has a peak that noise would give less than once in twenty times."""
+        return bool(self.peaks(0)[1][0] > np.log(len(self.y)) + 4)
 
 
 def _periodogram(x: Floats, grid: Floats, signal: Floats) -> tuple[Floats, Floats]:
@@ -127,4 +140,4 @@ def _periodogram(x: Floats, grid: Floats, signal: Floats) -> tuple[Floats, Float
     power = np.abs(np.fft.rfft(spread)[: int(most_periods * _OVERSAMPLING) + 2]) ** 2 + 1e-300
     tops = np.flatnonzero((power[1:-1] >= power[:-2]) & (power[1:-1] >= power[2:])) + 1
     tops = tops[np.argsort(-power[tops])[:_N_PEAKS]] if tops.size else np.array([_OVERSAMPLING // 2])
-    return 2 * np.pi * tops / (_OVERSAMPLING * span), power[tops] / power[tops].sum()
+    return 2 * np.pi * tops / (_OVERSAMPLING * span), power[tops] / (signal @ signal or 1.0)

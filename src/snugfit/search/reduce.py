@@ -71,7 +71,9 @@ def reduced(problem: Problem, marks: Landmarks, is_periodic: bool, rng: np.rando
 def _longest_run(marks: Landmarks) -> int:
     """The most neighbours whose mean still follows the fastest strong oscillation."""
     frequencies, power = marks.peaks(0)
-    n_periods = frequencies[power > 4 * power.min()].max(initial=frequencies[0]) * np.ptp(marks.x[0]) / (2 * np.pi)
+    n_periods = (
+        frequencies[power > 2 * np.log(len(marks.y))].max(initial=frequencies[0]) * np.ptp(marks.x[0]) / (2 * np.pi)
+    )
     return max(int(len(marks.y) / (_BINS_IN_A_PERIOD * n_periods + 1)), 1)
 
 

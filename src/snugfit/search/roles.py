@@ -6,13 +6,14 @@ zero at one anchor and has changed by about 1 at another, that of sin turns at a
 Solving for the parameters then gives locations, widths and rates in any units and for any spelling.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.expr.graph import ONE, Node
-from snugfit.search.shapes import PERIODIC, SUMS, Term, terms
+from snugfit.search.shapes import PERIODIC, SUMS, Term, nodes_of, terms
 from snugfit.search.sketch import INVERSES, Sketch
 
 _POSITIVE_INSIDE = ("sqrt", "log", "log1p", "acosh")
@@ -26,6 +27,8 @@ def _size(values: Any) -> Any:
 
 class Roles(Sketch):
     """In each method, `size` is how large an expression should be, or None if that is of no account."""
+
+    beats: Sequence[Floats] = ()  # Frequencies for the next waves, if those multiply each other.
 
     def draw(self, root: Node, wanted: set[str]) -> None:
         """Settle at least the wanted parameters of a model."""
@@ -146,6 +149,8 @@ class Roles(Sketch):
         lead, rest = node.args
         if self._scales(lead) and (node.op == "div" or not self._scales(rest)):
             lead, rest = rest, lead
+        if len(self.variables) == 1 and self._has_wave(lead) and self._has_wave(rest):
+            self.beats = self.marks.beats(self.rng, self.n)
         moves = self.is_open(lead) and lead.names & rest.names & self.variables
         self._expression(lead, None)
         if not self.is_open(rest):
@@ -156,6 +161,9 @@ class Roles(Sketch):
             known = _size(self.value(lead))
             size = size / known if node.op == "mul" else size * known if rest is node.args[0] else known / size
         self._expression(rest, size)
+
+    def _has_wave(self, node: Node) -> bool:
+        return any(part.op in PERIODIC and self.is_open(part) for part in nodes_of(node))
 
     def _power(self, node: Node, size: Any) -> None:
         base, exponent = node.args
@@ -184,6 +192,8 @@ class Roles(Sketch):
             self.marks.frequencies(self.rng, self.n, k) if name in phase.names else np.zeros(self.n)
             for k, name in enumerate(self.problem.model.variables)
         ]
+        if self.beats:
+            rates[0], self.beats = np.where(np.arange(self.n) % 2, self.beats[0], rates[0]), self.beats[1:]
         change = np.array(rates) * (self.places[:, 1] - self.places[:, 0]) * per_radian
         level = np.where(self.chance(0.2), 0.0, self.rng.uniform(-np.pi, np.pi, self.n))
         self._argument(phase, level * per_radian, change)
@@ -219,7 +229,12 @@ class Roles(Sketch):
     def _slope(self, term: Term, level: Any, change: Floats, crosses: bool, from_zero: bool) -> None:
         """One term of an argument. One that starts `from_zero` may instead be about as large as the change."""
         coefficient, shape, _ = term
-        if not self.open & coefficient.names - shape.names and self._scales(shape) | (not self.is_open(coefficient)):
+        varying = [part.whole for part in terms(shape, self.variables) if part.shape is not ONE]
+        if shape.op in SUMS and not any(map(self.is_open, varying)):
+            # The slope comes first, since the constant may hold the same parameters.
+            values = sum(map(self.value, varying))
+            self.solve(coefficient, change / (values[1] - values[0]))
+        if not self.is_open(coefficient) or (self.open & coefficient.names <= shape.names and self._scales(shape)):
             factor = self.value(coefficient)
             if shape.op in SUMS:
                 self._argument(shape, level / factor, change / factor, crosses=crosses)

@@ -91,6 +91,12 @@ def _pieces(root: Node, variables: frozenset[str]) -> list[frozenset[str]]:
 
 
 @lru_cache(maxsize=4096)
+def nodes_of(node: Node) -> list[Node]:
+    """`in_order`, remembered."""
+    return in_order([node])
+
+
+@lru_cache(maxsize=4096)
 def summands(node: Node) -> tuple[tuple[float, Node], ...]:
     """What a sum adds up, each with its sign."""
     found, stack = [], [(1.0, node)]

@@ -10,10 +10,10 @@ from snugfit.arrays import Floats
 from snugfit.engine.problem import Problem
 from snugfit.expr.evaluate import evaluate
 from snugfit.expr.flatten import flatten
-from snugfit.expr.graph import Node, in_order
+from snugfit.expr.graph import Node
 from snugfit.expr.operators import OPERATORS
 from snugfit.search.landmarks import Landmarks
-from snugfit.search.shapes import SUMS, summands
+from snugfit.search.shapes import SUMS, nodes_of, summands
 
 # The argument that gives each value, or its size where only one sign is possible.
 INVERSES: dict[str, Callable[[Floats], Floats]] = {
@@ -25,7 +25,6 @@ INVERSES: dict[str, Callable[[Floats], Floats]] = {
 }
 _SHARE_FROM_BOUNDS = 0.2  # Two bounds are a hint too, so this many candidates are drawn between them.
 
-_in_order = lru_cache(maxsize=4096)(lambda node: in_order([node]))
 _tape = lru_cache(maxsize=256)(lambda node, model: flatten([node], model.params, model.variables))
 
 
@@ -59,7 +58,7 @@ class Sketch:
         """An expression at the anchors, (4, n), or (n,) or a number if it holds no variable."""
         found: dict[Node, Any] = {}
         model = self.problem.model
-        for part in _in_order(node):
+        for part in nodes_of(node):
             if part.op == "number":
                 found[part] = np.float64(part.value)
             elif part.name in self.variables:

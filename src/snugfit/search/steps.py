@@ -21,18 +21,24 @@ def landmarks_of(problem: Problem, source: Landmarks | None = None) -> Landmarks
     return Landmarks(problem.x[0], problem.y[0], weights, source=source)
 
 
-def candidates(problem: Problem, known: Floats, marks: Landmarks, rng: np.random.Generator, n: int) -> Floats:
-    """n starts, (n, n_params), that share the `known` values and differ where those are NaN; linear ones are 0."""
+def candidates(
+    problem: Problem, known: Floats, marks: Landmarks, rng: np.random.Generator, n: int, *, guessing: bool = False
+) -> Floats:
+    """n starts, (n, n_params), that share the `known` values and differ where those are NaN; linear ones are 0.
+
+    Where roles may have been misread, `guessing` first gives one parameter any of the data's scales.
+    """
     layout, names = layout_of(problem.model, problem.fixed), problem.model.params
     linear, known = list(layout.linear), known.copy()
     known[linear] = np.nan
     sketch = Roles(problem, known, marks, rng, n)
     with np.errstate(all="ignore"):
+        if guessing and (unknown := sorted(sketch.open - {names[j] for j in linear})):
+            draw_blindly(sketch, [unknown[rng.integers(len(unknown))]])
         if layout.root:
             with suppress(RecursionError):  # Too deep a graph is searched as if it had none.
                 sketch.draw(layout.root, {names[j] for j in layout.nonlinear})
-        sketch.open -= {names[j] for j in linear}
-        draw_blindly(sketch)
+        draw_blindly(sketch, sketch.open - {names[j] for j in linear})
     sketch.params[linear] = 0.0
     return np.ascontiguousarray(sketch.params.T)
 
