@@ -1,13 +1,13 @@
 """The search's view of a Python function that has no expression: no roles, and linear parameters found by trial."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.engine.problem import Problem
-from snugfit.model.model import Model
+from snugfit.model.function_called import FunctionModel
 from snugfit.search.sketch import Sketch
 
 _N_PROBES = 24
@@ -21,35 +21,22 @@ def draw_blindly(sketch: Sketch, names: Iterable[str]) -> None:
         variable = int(rng.integers(len(sketch.places)))
         centre, other = sketch.places[variable, :2]
         width, rate = np.abs(other - centre), sketch.marks.frequencies(rng, n, variable)
-        rough = [np.ones(n), np.ones(n), width, width, 1 / width, 1 / width, centre, sketch.heights]
+        height = np.abs(sketch.heights)
+        rare = [1 / height, height / width, 1 / (height * width), width**2, np.log(height), np.log(np.abs(centre))]
+        rough = [np.ones(n), np.ones(n), width, width, 1 / width, 1 / width, centre, height, _one_of(rare, rng)]
         scales = [centre, centre, rate, 2 * np.pi / rate, rate / (2 * np.pi), *(rough * sketch.about(0.8, 0.2))]
-        sketch.assign(name, np.array(scales)[rng.integers(len(scales), size=n), np.arange(n)])
+        sketch.assign(name, _one_of(scales, rng))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Probed(Model):
-    """A model that has been seen to be linear in some parameters."""
-
-    inner: Model
-    straight: tuple[int, ...]
-
-    @property
-    def rank_tolerance(self) -> float:
-        return self.inner.rank_tolerance
-
-    def linear(self, fixed: frozenset[int] = frozenset()) -> tuple[int, ...]:
-        return tuple(j for j in self.straight if j not in fixed)
-
-    def values(self, params: Floats, x: Floats) -> Floats:
-        return self.inner.values(params, x)
-
-    def columns(self, params: Floats, x: Floats, *, slopes: bool = False) -> Floats:
-        return self.inner.columns(params, x, slopes=slopes)
+def _one_of(rows: list[Floats], rng: np.random.Generator) -> Floats:
+    picked: Floats = np.choose(rng.integers(len(rows), size=len(rows[0])), rows)
+    return picked
 
 
 def probed(problem: Problem, sketch: Sketch) -> Problem:
     """The Problem with a model that knows its linear parameters, given a sketch of candidates to try it at."""
     model, x = problem.model, problem.x[0]
+    assert isinstance(model, FunctionModel)
     draw_blindly(sketch, sketch.open)
     points = sketch.params.T[:_N_PROBES]
     base = model.values(points, x)
@@ -62,5 +49,4 @@ def probed(problem: Problem, sketch: Sketch) -> Problem:
         usable = np.isfinite(bend) & (size > 0)
         if usable.any() and (bend <= _STRAIGHT_WITHIN * size)[usable].all() and (base != half)[usable].any():
             straight.append(j)
-    known = _Probed(model.text, model.params, model.variables, None, inner=model, straight=tuple(straight))
-    return replace(problem, model=known)
+    return replace(problem, model=replace(model, straight=tuple(straight)))

@@ -5,22 +5,27 @@ anew, where its residuals still hold something. A round screens many candidates,
 and takes the best of those to their minima.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import count
+from functools import partial
+from itertools import count, islice
 
 import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.engine.problem import Problem
+from snugfit.expr.graph import Node
 from snugfit.progress import progress
 from snugfit.search.landmarks import Landmarks
+from snugfit.search.moves import detuned, nudged, recalled, shaken, swapped
+from snugfit.search.rivals import SAME_COST, is_respelling
 from snugfit.search.shapes import layout_of
 from snugfit.search.steps import candidates, refine, screen
 
-SAME_COST = 1e-5  # Minima whose costs differ by a smaller share are taken for one.
+_FINALISTS = 4
 _ROUNDING = 1e-26  # Of the sum of y**2: a cost that is as good as zero.
 _FEW_STEPS, _MANY_STEPS = 7, 60
+_MOST_REPEATS = 40
 _ENOUGH_POINTS = 6  # For each parameter, before residuals that look like noise are believed.
 _PROGRESS = 0.02  # A gain of this share of the cost, or of the noise's variance, renews the search's patience.
 _PLAINLY_NOISE = 1.3  # Residuals with less order than this, as nine in ten of pure noise have, end a search at once.
@@ -48,22 +53,23 @@ class Explorer:
     def run(self) -> bool:
         """Search; False if the work allowed ran out first."""
         if not self.open:
-            self.descend(candidates(self.problem, self.known, self.marks, self.rng, 1), 1)
+            self._descend(candidates(self.problem, self.known, self.marks, self.rng, 1), 1)
             return True
         idle, most_rounds = 0, 100 + 40 * len(self.open)
         with progress(most_rounds, "Searching") as advance:
             for done, part in enumerate(self._parts()):
                 idle = 0 if self._round(part, done) else idle + 1
                 advance(1)
-                if idle >= self._patience() and not self._swap():
-                    break
+                if idle >= self._patience():
+                    if not self._last_moves():
+                        break
+                    idle = 0
                 if done == most_rounds or self.work > _MOST_WORK:
                     return False
-        self.settle_switches()
         return True
 
     def _parts(self) -> Iterator[frozenset[int]]:
-        """What to draw in each round: everything, each part in turn, some pairs of parts, and again."""
+        """What to draw in each round: everything, each part in turn, some pairs of parts, nothing, and again."""
         parts = [part & self.open for part in self.layout.parts if part & self.open]
         for sweep in count():
             yield self.open
@@ -76,24 +82,27 @@ class Explorer:
 
     def _round(self, part: frozenset[int], done: int) -> bool:
         """Draw these parameters, or shake them all if there are none; True if that was progress."""
-        n = 16 + 16 * min(len(part) or 4, 6) * (2 if done or self.layout.is_periodic else 1)
+        n = 16 + 16 * min(len(part), 6) * (2 if done or self.layout.is_periodic else 1)
+        marks = self.left if self.rng.random() < (0.3 if part == self.open else 0.8) else self.marks
         if part == self.open or not self.costs.size:
-            marks = self.left if done % 3 == 2 else self.marks
             starts = candidates(self.problem, self.known, marks, self.rng, n)
+            if not (self.spread > 0).any():
+                low, high = np.sort(starts, axis=0)[[n // 4, n // 2 + n // 4]]
+                self.spread = high - low
             if done and self.layout.root and not (self.costs.size and self.leaves_noise):
                 guessed = candidates(self.problem, self.known, marks, self.rng, n, guessing=True)
                 starts = np.concatenate([starts, guessed])
-            if not done or not np.isfinite(self.spread).all():
-                low, high = np.sort(starts, axis=0)[[n // 4, n // 2 + n // 4]]
-                self.spread = high - low
         elif part:
-            kept = self.params[0].copy()
-            kept[list(part)] = np.nan
-            starts = candidates(self.problem, kept, self.left, self.rng, n)
+            starts = self._redrawn(part, marks, n)
         else:
-            starts = self._shaken(self.open, n)
+            starts = shaken(self.params[0], list(self.open), self.spread, self.rng)
         n_kept = 6 + 2 * min(len(self.open), 5) if done else 4 + len(self.open)
-        return self.descend(starts, n_kept, self._one_signed())
+        return self._descend(starts, n_kept, self._one_signed())
+
+    def _redrawn(self, part: frozenset[int], marks: Landmarks, n: int) -> Floats:
+        kept = self.params[0].copy()
+        kept[list(part)] = np.nan
+        return candidates(self.problem, kept, marks, self.rng, n)
 
     def _one_signed(self) -> Problem | None:
         """Half the time, the Problem with amplitudes of one sign: large pieces that cancel make most false minima."""
@@ -105,36 +114,48 @@ class Explorer:
         side[amplitudes] = np.clip(0.0, lower, upper)[amplitudes]
         return replace(self.problem, lower=lower, upper=upper)
 
-    def _swap(self) -> bool:
-        """Let pieces of unlike shape change places, as a Gaussian on a Lorentzian's peak should; True if it helps."""
-        if not (self.layout.swaps and self.costs.size):
+    def _last_moves(self) -> bool:
+        """Try the ways out of a false minimum that new draws are slow to find; True if that was progress."""
+        if not self.costs.size or self.costs[0] <= self.floor:
             return False
-        starts = np.repeat(self.params[:1], len(self.layout.swaps), axis=0)
-        for start, (first, second) in zip(starts, self.layout.swaps, strict=True):
-            start[first + second] = start[second + first]
-        return self.descend(starts, 12)
+        before, columns, grid = self.costs[0], list(self.open), self.marks.grids[0]
+        self._descend(recalled(self.params[0], columns, self.spread, self.rng), 6)
+        if self.open == self.layout.nonlinear:
+            self._descend(swapped(self.params[0], self.layout), 12)
+        if self.layout.is_periodic and abs(grid[0] + grid[-1]) > 2 * (grid[-1] - grid[0]):
+            self._repeat([lambda: detuned(self.params[0], columns, self.rng)])
+        self.settle_switches()
+        return self._is_progress(before)
 
-    def _shaken(self, which: frozenset[int], n: int) -> Floats:
-        """The best fit with these parameters moved by steps of every size."""
-        starts, columns = np.repeat(self.params[:1], n, axis=0), list(which)
-        reach = np.where(self.rng.random((n, 1)) < 0.5, self.spread[columns], np.abs(starts[:, columns]))
-        sizes = (4.0 * self.n_points) ** -self.rng.random((n, 1)) if self.layout.switches else 0.5
-        starts[:, columns] += reach * sizes * self.rng.standard_normal((n, len(columns)))
-        starts[:, list(self.layout.linear)] = 0.0
-        return starts
+    def settle_tones(self) -> None:
+        """Put each part in turn on any tone that is left, with few candidates, as suits a long curve."""
+        for part in self.layout.parts or [self.open]:
+            if self.layout.is_periodic and part & self.open and self.left.has_tone:
+                self._descend(self._redrawn(part & self.open, self.left, 24), 2)
 
     def settle_switches(self) -> None:
         """Move corners and jumps past neighbouring points, which derivatives know nothing of."""
-        switches, idle = sorted(self.layout.switches), 0
-        for turn in range(40 * len(switches) if self.costs.size else 0):
+
+        def nudge(switch: Node, columns: list[int]) -> Floats:
+            return nudged(self.params[0], self.problem.model, switch, columns, self.marks.x, self.rng)
+
+        self._repeat([partial(nudge, *switch) for switch in self.layout.switches])
+
+    def _repeat(self, moves: list[Callable[[], Floats]]) -> None:
+        """Make these moves in turn until each has twice brought nothing."""
+        idle = 0
+        for move in moves * _MOST_REPEATS:
             before = self.costs[0]
-            self.descend(self._shaken(frozenset([switches[turn % len(switches)]]), 96), 6)
+            self._descend(move(), 6)
             idle = 0 if self.costs[0] < before * (1 - 1e-9) else idle + 1
-            if idle == 2 * len(switches):
+            if idle == 2 * len(moves):
                 break
 
-    def descend(self, starts: Floats, n_kept: int, narrowed: Problem | None = None) -> bool:
+    def _descend(self, starts: Floats, n_kept: int, narrowed: Problem | None = None) -> bool:
         """Add the minima that the best starts lead to, by way of a `narrowed` Problem; True if that was progress."""
+        if not len(starts):
+            return False
+        starts[:, list(self.layout.linear)] = 0.0
         self.work += (len(starts) + _FEW_STEPS * n_kept + 3 * _MANY_STEPS) * self.effort
         params, costs = screen(narrowed or self.problem, starts)
         order = costs.argsort()[: np.count_nonzero(costs < np.inf)]
@@ -158,6 +179,9 @@ class Explorer:
         if not (order.size and self.costs[0] < before * (1 - SAME_COST)):
             return False
         self.left = self.marks.after(self.problem.model.values(self.params[:1], self.problem.x[0])[0])
+        return self._is_progress(before)
+
+    def _is_progress(self, before: float) -> bool:
         return bool(before - self.costs[0] > self.costs[0] * min(_PROGRESS, 1 / self.n_points) + self.floor)
 
     def _patience(self) -> int:
@@ -180,8 +204,11 @@ class Explorer:
         """Whether the best fit's residuals look like noise."""
         return self.left.is_noise and not (self.layout.is_periodic and self.left.has_tone)
 
-    def minima(self, most: int) -> tuple[Floats, Floats]:
-        """The best few minima that differ in cost, and their costs."""
-        is_new = np.concatenate([[True], self.costs[1:] > self.costs[:-1] * (1 + SAME_COST) + self.floor])
-        chosen = np.flatnonzero(is_new[: len(self.costs)])[:most]
-        return self.params[chosen], self.costs[chosen]
+    def finalists(self, within: float) -> Floats:
+        """A few distinct minima that are within so many variances of the best, which is the first."""
+        costs, best = self.costs, self.params[0]
+        is_new = np.concatenate([[True], costs[1:] > costs[:-1] * (1 + SAME_COST) + self.floor])
+        is_near = costs <= costs[0] * (1 + within / max(self.n_points - len(best), 1))
+        is_twin = (costs <= costs[0] * (1 + SAME_COST)) & (np.abs(self.params - best) > 0.01 * np.abs(best)).any(axis=1)
+        twins = (twin for twin in self.params[is_twin] if not is_respelling(self.problem, best, twin))
+        return np.array([*self.params[is_new & is_near][:_FINALISTS], *islice(twins, 1)])

@@ -9,30 +9,31 @@ from snugfit.arrays import Floats
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve
+from snugfit.model.function_called import FunctionModel
 from snugfit.search.blind import probed
-from snugfit.search.explore import SAME_COST, Explorer
+from snugfit.search.explore import Explorer
 from snugfit.search.reduce import MOST_POINTS, discounted, plain, reduced
-from snugfit.search.rivals import AS_GOOD, is_respelling
+from snugfit.search.rivals import AS_GOOD
 from snugfit.search.shapes import layout_of
 from snugfit.search.sketch import Sketch
 from snugfit.search.steps import landmarks_of, refine
 
-_FINALISTS = 4
+_TRIAL_STEPS = 12  # On all of a long curve, to rank the minima of its reduction.
 _WITHIN_REACH = 30.0  # Variances by which a minimum of a stand-in may trail and yet be the real Problem's best.
 
 
 class Hunt(NamedTuple):
-    """Finished fits, the best first, with whether the search ran its course and left residuals like noise."""
+    """Finished fits, the best first, with whether the search ran its course, and the search itself."""
 
     fits: list[Solutions]
     is_complete: bool
-    leaves_noise: bool
+    explorer: Explorer
 
 
 def hunt(problem: Problem, known: Floats, seed: int) -> Hunt:
     """Search from the `known` values, which are NaN where there is none. No fit means that none was finite."""
     rng, simple = np.random.default_rng(seed), plain(problem)
-    if problem.model.expression is None:
+    if isinstance(problem.model, FunctionModel):
         simple = probed(simple, Sketch(simple, known, landmarks_of(simple), rng, 24))
     if not problem.loss.is_robust:
         return _hunt_through(problem, simple, known, rng)
@@ -52,23 +53,19 @@ def _hunt_through(problem: Problem, simple: Problem, known: Floats, rng: np.rand
     explorer = Explorer(short, known, landmarks_of(short, marks) if is_long else marks, rng)
     is_complete = explorer.run()
     if not explorer.costs.size:
-        return Hunt([], is_complete, False)
-    is_exact = problem.loss is Loss.SQUARES and problem.x_sigma is None and problem.cov_root is None
-    starts, costs = explorer.minima(_FINALISTS)
-    variance = costs[0] / max(explorer.n_points - len(known), 1)
-    if is_exact:
-        starts = starts[costs <= costs[0] + (_WITHIN_REACH if is_long else AS_GOOD) * variance]
-    twins = explorer.params[1:][explorer.costs[1:] <= costs[0] * (1 + SAME_COST)]
-    twins = twins[(np.abs(twins - starts[0]) > 0.01 * np.abs(starts[0])).any(axis=1)]
-    starts = np.array([*starts, *[twin for twin in twins[:6] if not is_respelling(simple, starts[0], twin)][:1]])
-    if is_long and layout.switches:
+        return Hunt([], is_complete, explorer)
+    if is_long:
+        finalists = explorer.finalists(_WITHIN_REACH)
         whole = Explorer(simple, known, marks, rng)
-        whole.spread = explorer.spread * (10 / MOST_POINTS)
-        whole.add(*refine(simple, starts, 20))
-        whole.settle_switches()
-        starts = whole.params[:1]
+        is_in_doubt = len(finalists) > 1 or layout.switches or layout.is_periodic
+        if is_in_doubt and whole.add(*refine(simple, finalists, _TRIAL_STEPS)):
+            whole.settle_tones()
+            whole.settle_switches()
+            explorer = whole
+    is_exact = problem.loss is Loss.SQUARES and problem.x_sigma is None and problem.cov_root is None
+    starts = explorer.finalists(AS_GOOD if is_exact else max(_WITHIN_REACH, explorer.n_points))
     fits = [solve(replace(problem, start=start[None])) for start in starts]
-    return Hunt(ranked(problem, fits), is_complete, explorer.leaves_noise)
+    return Hunt(ranked(problem, fits), is_complete, explorer)
 
 
 def ranked(problem: Problem, fits: list[Solutions]) -> list[Solutions]:

@@ -37,11 +37,11 @@ class Landmarks:
 
     @cached_property
     def grids(self) -> list[Floats]:
-        """Each variable's distinct values, in order."""
+        """Each variable's distinct values, in order; one that never varies is given a second."""
         if self.is_residual and self.source:
             return self.source.grids
-        rows = np.sort(self.x)
-        return [row[np.concatenate([[True], row[1:] > row[:-1]])] for row in rows]
+        grids = [row[np.concatenate([[True], row[1:] > row[:-1]])] for row in np.sort(self.x)]
+        return [grid if len(grid) > 1 else np.append(grid, grid + (abs(grid[0]) or 1.0)) for grid in grids]
 
     @cached_property
     def _unit_signal(self) -> Floats:
@@ -58,7 +58,7 @@ class Landmarks:
         return total
 
     def anchors(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
-        """Four places for each of n candidates, (n_variables, 4, n), and y near the first.
+        """Four places for each of n candidates, (n_variables, 4, n), and y, never 0, near the first.
 
         They are a centre, a second place at a distance of any order of magnitude from it, and the two ends.
         """
@@ -70,12 +70,13 @@ class Landmarks:
             step = np.copysign(0.7 * (last + 1.0) ** reach, side - 0.5)
             other = np.where(np.abs(2 * (centre + step) - last) > last, centre - step, centre + step)
             out[:2], out[2], out[3] = np.interp([centre, other], np.arange(last + 1), grid), grid[0], grid[-1]
-        return places, self.y[points]
+        heights = self.y[points]
+        return places, heights if heights.all() else np.where(heights, heights, 0.01 * np.abs(self.y).max() or 1.0)
 
     def frequencies(self, rng: np.random.Generator, n: int, variable: int) -> Floats:
         """n angular frequencies: mostly peaks of a periodogram, then their harmonics and beats, then any at all."""
         grid, (kind, anywhere, pick) = self.grids[variable], rng.random((3, n))
-        resolution, (first, second) = 1 / ((grid[-1] - grid[0]) or 1.0), self._two_peaks(rng, n, variable)
+        resolution, (first, second) = 1 / (grid[-1] - grid[0]), self._two_peaks(rng, n, variable)
         related = np.where(kind < 0.7, first * _HARMONICS[(pick * len(_HARMONICS)).astype(int)], np.abs(first - second))
         found = np.where(kind < 0.52, first, related) + 0.5 * resolution * rng.standard_normal(n)
         return np.where(kind < 0.76, found, resolution * (np.pi * len(grid)) ** anywhere)
@@ -125,7 +126,7 @@ def _periodogram(x: Floats, grid: Floats, signal: Floats) -> tuple[Floats, Float
     """Uneven points are shared between the two nearest cells of a fine even grid, whose FFT is then taken."""
     span, gaps = grid[-1] - grid[0], np.diff(grid)
     if len(grid) < 3:
-        return np.array([1 / (span or 1.0)]), np.ones(1)
+        return np.array([1 / span]), np.ones(1)
     steps = gaps / gaps.min()
     if np.abs(steps - steps.round()).max() < 0.05 and steps.sum() < 64 * len(grid):
         most_periods = steps.round().sum() / 2

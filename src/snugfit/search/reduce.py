@@ -1,5 +1,6 @@
 """The plain, short least-squares Problem that is searched in place of the real one."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,8 @@ from snugfit.search.landmarks import Landmarks
 
 MOST_POINTS = 1000
 _FIRST_BINS = 200
-_SPLIT_ABOVE = 25.0  # A bin whose scatter exceeds the noise's by five of its standard deviations holds a feature.
+_SIGNIFICANT = 5.0  # Standard deviations that noise hardly reaches in a million tries.
+_BUMPS_OF_A_LENGTH = 8
 _BINS_IN_A_PERIOD = 12
 _MAD_TO_SIGMA = 1.4826
 _OUTLIER = 4.0  # Standard deviations at which a point's weight has halved.
@@ -78,22 +80,37 @@ def _longest_run(marks: Landmarks) -> int:
 
 
 def _bins(marks: Landmarks, longest: int) -> Ints:
-    """Where each bin begins. Even bins, also cut at wide gaps, are halved while they hold more than noise."""
+    """Where each bin begins. Even bins are cut at gaps and bumps, then halved while they hold more than noise."""
     n_points, gaps = len(marks.y), np.diff(marks.x[0])
-    wide = np.flatnonzero(gaps > gaps.sum() / _FIRST_BINS) + 1
-    edges = np.union1d(np.arange(0, n_points, min(n_points // _FIRST_BINS, longest)), wide)
     weights, y = (marks.weights / marks.weights.max()) ** 2, marks.signal / marks.weights
     y = y / (np.abs(y).max() or 1.0)
     variance = (_MAD_TO_SIGMA * np.median(np.abs(np.diff(y)) * np.sqrt(weights[1:]))) ** 2 / 2 + 1e-16
     sums = np.zeros((3, n_points + 1))
     np.cumsum([weights, weights * y, weights * y * y], axis=1, out=sums[:, 1:])
+    length = min(n_points // _FIRST_BINS, longest)
+    wide = np.flatnonzero(gaps > gaps.sum() / _FIRST_BINS) + 1
+    edges = np.unique(np.concatenate([np.arange(0, n_points, length), wide, *_bumps(sums, variance, length)]))
     while len(edges) < MOST_POINTS:
         ends = np.append(edges[1:], n_points)
         lengths, (total, first, second) = ends - edges, sums[:, ends] - sums[:, edges]
         excess = (second - first**2 / total) / variance - (lengths - 1)
-        crowded = np.flatnonzero((lengths > 1) & (excess > np.sqrt(2 * _SPLIT_ABOVE * lengths)))
+        crowded = np.flatnonzero((lengths > 1) & (excess > _SIGNIFICANT * np.sqrt(2 * lengths)))
         if not crowded.size:
             break
         worst = crowded[np.argsort(-excess[crowded])[: _FIRST_BINS // 2]]
         edges = np.union1d(edges, edges[worst] + lengths[worst] // 2)
     return edges
+
+
+def _bumps(sums: Floats, variance: float, longest: int) -> Iterator[Ints]:
+    """Edges around the runs, of each length, whose mean stands out most from the runs on either side."""
+    n_points = sums.shape[1] - 1
+    for power in range(longest.bit_length() - 1):
+        step = 1 << power
+        total, first = sums[:2, ::step][:, 2:] - sums[:2, ::step][:, :-2]
+        means, spreads = first / total, variance / total
+        rise = means[3:-3] - (means[:-6] + means[6:]) / 2
+        scores = np.abs(rise) / np.sqrt(spreads[3:-3] + (spreads[:-6] + spreads[6:]) / 4)
+        tops = np.argpartition(scores, -_BUMPS_OF_A_LENGTH)[-_BUMPS_OF_A_LENGTH:]
+        around = tops[scores[tops] > _SIGNIFICANT, None] + np.arange(9)
+        yield np.minimum(step * around.ravel(), n_points - 1)

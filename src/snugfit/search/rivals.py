@@ -6,9 +6,9 @@ from snugfit.arrays import Floats
 from snugfit.engine.problem import Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.errors import Finding, listing
-from snugfit.search.explore import SAME_COST
 from snugfit.search.shapes import layout_of
 
+SAME_COST = 1e-5  # Minima whose costs differ by a smaller share are taken for one.
 AS_GOOD = 3.84  # The rise in chi-square that a test at 5% cannot tell from none.
 _APART = 4.0  # Standard errors by which a parameter must differ, so that no interval of the best fit covers it.
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.expr.graph import ONE, Node
-from snugfit.search.shapes import PERIODIC, SUMS, Term, nodes_of, terms
+from snugfit.search.shapes import PERIODIC, SUMS, SWITCHES, Term, crossing, nodes_of, terms
 from snugfit.search.sketch import INVERSES, Sketch
 
 _POSITIVE_INSIDE = ("sqrt", "log", "log1p", "acosh")
@@ -107,7 +107,7 @@ class Roles(Sketch):
         outside = gap - np.fmin.reduce(rest)
         if not positive:
             outside = np.where(kind < 0.8, outside, np.where(kind < 0.93, -gap - np.fmax.reduce(rest), -rest[0]))
-        alike = _size(rest) * self.about(1.0)
+        alike = _size(rest) * self.about(1.3, 0.2)
         return np.where(kind < 0.4, np.abs(alike) if positive else alike, outside)
 
     def _shape(self, node: Node, size: Any) -> None:
@@ -128,9 +128,8 @@ class Roles(Sketch):
             self._expression(first, np.where(inner < 1e100, inner, 1.0), positive=True)
         elif op in _BOUNDED_INSIDE:
             self._expression(first, self.rng.random(self.n))
-        elif op in ("lt", "le", "eq", "min", "max", "abs", "sign"):
-            crossing = first - node.args[1] if len(node.args) == 2 else first
-            self._argument(crossing, 0.0, self.about(0.7, 0.5) * (1.0 if size is None else size), crosses=True)
+        elif op in SWITCHES:
+            self._argument(crossing(node), 0.0, self.about(0.7, 0.5) * (1.0 if size is None else size), crosses=True)
         elif op == "where":
             for branch in node.args:
                 self._expression(branch, None if branch is first else size)
@@ -188,6 +187,8 @@ class Roles(Sketch):
             self._expression(base, inner, positive=not (exponent.op == "number" and exponent.value.is_integer()))
 
     def _wave(self, phase: Node, per_radian: float) -> None:
+        if len(self.variables) == 1 and self._has_wave(phase):
+            self.beats = self.marks.beats(self.rng, self.n)
         rates = [
             self.marks.frequencies(self.rng, self.n, k) if name in phase.names else np.zeros(self.n)
             for k, name in enumerate(self.problem.model.variables)
@@ -245,6 +246,8 @@ class Roles(Sketch):
             self._argument(shape, 0.0, self.about(0.5), crosses=True)
         else:
             self._shape(shape, None)
+        if shape.op in ("sin", "cos"):
+            self.solve(coefficient, self.about(0.8, 0.5))
         values = self.value(shape)
         rise = values[1] - values[0]
         if from_zero and shape.op not in SUMS:

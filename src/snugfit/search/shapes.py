@@ -25,15 +25,16 @@ class Term(NamedTuple):
 class Layout(NamedTuple):
     """A model's free parameters, by index, as the search sees them.
 
-    Each of `parts` shapes one piece of the curve, such as one peak of several. `switches` place corners or jumps.
-    `amplitudes` are the linear parameters that scale such pieces, and `swaps` pair up those of unlike pieces.
+    Each of `parts` shapes one piece of the curve, such as one peak of several. `amplitudes` are the linear
+    parameters that scale such pieces, and `swaps` pair up the parameters of unlike ones. Each of `switches` is the
+    `crossing` of a corner or jump, with its parameters.
     """
 
     root: Node | None
     linear: frozenset[int]
     nonlinear: frozenset[int]
     parts: tuple[frozenset[int], ...]
-    switches: frozenset[int]
+    switches: tuple[tuple[Node, list[int]], ...]
     amplitudes: frozenset[int]
     swaps: tuple[tuple[list[int], list[int]], ...]
     is_periodic: bool
@@ -46,7 +47,7 @@ def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
     nonlinear = frozenset(range(len(model.params))) - fixed - linear
     if model.expression is None:
         each = tuple(frozenset([j]) for j in sorted(nonlinear) if len(nonlinear) > 1)
-        return Layout(None, linear, nonlinear, each, frozenset(), frozenset(), (), True)
+        return Layout(None, linear, nonlinear, each, (), frozenset(), (), True)
     [root], variables = simplify([model.expression]), frozenset(model.variables)
 
     def indices(names: frozenset[str]) -> frozenset[int]:
@@ -60,11 +61,16 @@ def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
         linear,
         nonlinear,
         tuple(part for part in parts if part and part != nonlinear),
-        frozenset(j for node in nodes if node.op in SWITCHES for j in indices(node.names)),
+        tuple((crossing(node), sorted(indices(node.names))) for node in nodes if node.op in SWITCHES),
         frozenset(j for term in pieces for j in linear if model.params[j] in term.coefficient.names),
         tuple(_swaps([(term.shape, sorted(indices(term.shape.names))) for term in pieces])),
         any(node.op in PERIODIC for node in nodes),
     )
+
+
+def crossing(switch: Node) -> Node:
+    """The expression whose sign, or whole part, decides which way a switch goes."""
+    return switch.args[0] - switch.args[1] if len(switch.args) == 2 else switch.args[0]
 
 
 def _swaps(pieces: list[tuple[Node, list[int]]]) -> Iterator[tuple[list[int], list[int]]]:

@@ -32,6 +32,12 @@ _UNFINISHED = Finding(
     "The search for starting values reached its limit of work, so this is only the best fit that it had found. "
     "Give starts or bounds for some parameters, or use a simpler model.",
 )
+_MOST_DECADES = 250
+_OUT_OF_RANGE = Finding(
+    "out_of_range",
+    "A parameter has reached the limits of floating point, as the factor of exp(b*x) does when x is far from zero. "
+    "Measure x from a point among the data, as in exp(b*(x - 2000)).",
+)
 
 
 class Found(NamedTuple):
@@ -54,7 +60,8 @@ def best_fit(problem: Problem, *, is_started: bool, search: bool | None, seed: i
         started = problem if is_started else _filled(problem)
         solutions = solve(started)
         if not search and solutions.outcomes["status"][0] == state.CONVERGED:
-            return Found(started, solutions if is_linear else _as_written(problem, solutions, given))
+            is_settled = is_linear or _stayed(solutions, given)
+            return Found(started, solutions if is_settled else _as_written(problem, solutions, given))
         with np.errstate(all="ignore"):
             return _after_start(started, solutions, given, search, seed)
     with np.errstate(all="ignore"):
@@ -70,6 +77,14 @@ def better_minimum(problem: Problem, solutions: Solutions, seed: int) -> Solutio
         if fits and _gain(problem, solutions, fits[0]) > AS_GOOD:
             return _as_written(problem, fits[0], solutions.params[0])
     return None
+
+
+def _stayed(solutions: Solutions, given: Floats) -> bool:
+    """Whether no parameter moved far enough to change its sign or role. Every started fit asks, so no NumPy."""
+    for value, start in zip(solutions.params.tolist()[0], given.tolist(), strict=True):
+        if not abs(value - start) <= 0.5 * abs(start):
+            return False
+    return True
 
 
 def _has_one_minimum(problem: Problem) -> bool:
@@ -113,14 +128,14 @@ def _without_start(problem: Problem, given: Floats, seed: int) -> Found:
     near = hunt(problem, given, seed)
     has_hints = any(not np.isnan(given[j]) for j in layout_of(problem.model, problem.fixed).nonlinear)
     is_sound = bool(near.fits) and near.fits[0].converged[0]
-    if not has_hints or (is_sound and near.leaves_noise):
+    if not has_hints or (is_sound and near.explorer.leaves_noise):
         return _concluded(problem, near, given)
     free = hunt(problem, _only_fixed(problem), seed)
     if not near.fits:
         return _concluded(problem, free, given, _rescued(state.NOT_FINITE))
     if not (free.fits and _gain(problem, near.fits[0], free.fits[0]) > (AS_GOOD if is_sound else 1e-3)):
         return _concluded(problem, near, given)
-    if free.leaves_noise or not is_sound:
+    if free.explorer.leaves_noise or not is_sound:
         return _concluded(problem, free, given, _rescued(int(near.fits[0].outcomes["status"][0])))
     # Neither explains everything, so the start may well be there to pick one feature of several.
     other = _as_written(problem, free.fits[0], given)
@@ -151,6 +166,9 @@ def _concluded(problem: Problem, found: Hunt, given: Floats, *notes: Finding) ->
         )
     best, *others = (_as_written(problem, fit, given) for fit in found.fits)
     notes += rival(problem, best, others)
+    sizes = np.abs(best.params[best.params != 0])
+    if not best.converged[0] and (np.abs(np.log10(sizes)) > _MOST_DECADES).any():
+        notes += (_OUT_OF_RANGE,)
     if not found.is_complete:
         best.outcomes["status"] = state.EXHAUSTED
         notes += (_UNFINISHED,)
