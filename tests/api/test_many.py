@@ -187,6 +187,7 @@ def test_intervals_cover_at_their_level():
         ({"sigma": np.ones((30, 30))}, "positive definite"),
         ({"start": {"a": np.ones(5)}}, r"\(5,\).*\(4,\)"),
         ({"y": np.ones((4, 30), complex)}, "complex"),
+        ({"x": X[:2], "y": np.ones((4, 2))}, "only 2 points for 3"),
         ({"threads": 0}, "threads"),
         ({"shared": "tau"}, "use fit"),
         ({"p0": [1, 2, 3]}, "Use start"),

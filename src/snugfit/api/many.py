@@ -103,6 +103,12 @@ def _fits(model: Any, x: Any, y: Any, table: Table | None, by: Any, x_range: Any
         has_cov=curves.covariance is not None,
     )
     parameters = _parameters(resolved, curves, given["start"], given["bounds"], given["fixed"])
+    n_points, n_free = curves.arrays[0].shape[-1], len(resolved.params) - len(parameters.fixed)
+    if by is None and n_points < n_free:
+        raise InputError(
+            f"Each curve has only {n_points} points for {n_free} parameters. The points lie along the last axis of y; "
+            "fix some parameters or choose a simpler model."
+        )
     batch = Batch(resolved, curves, parameters, loss, kind, given["search"], given["seed"], given["threads"])
     if any(library_of(array) == "dask" for array in curves.arrays):
         from snugfit.api.many_lazy import LazyFits

@@ -1,6 +1,6 @@
 """Fits of a Dask array: each block is an ordinary batch, solved when its results are needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -15,41 +15,24 @@ from snugfit.model.model import Model
 from snugfit.uncertainty.bulk import Records, record_type
 
 
-class LazyFits(Fits):
-    """As `Fits`, but every array is a Dask array. Nothing is fitted until one of them, or the whole, is computed."""
-
-    def compute(self, **options: Any) -> Fits:
-        """Fit every curve, and give the results in memory. The options are those of Dask's `compute`."""
-        fits = _Computed(replace(self._batch, records=self._records.compute(**options).reshape(-1)))
-        warn_of(fits)
-        return fits
-
-    def to_frame(self, **options: Any) -> Any:
-        """A Polars data frame, for which every curve is fitted now."""
-        return self.compute().to_frame(**options)
-
-    @property
-    def findings(self) -> list[Finding]:
-        """What to know before trusting these fits, for which every curve is fitted now."""
-        return _Computed(replace(self._batch, records=self._records.compute().reshape(-1))).findings
+class _FitsOfDask(Fits):
+    """Results in memory, of data that are a Dask array and are read again only as needed."""
 
     def __getitem__(self, key: int | str | tuple[int, ...]) -> Fit:
         """The whole Fit of one curve, which alone is read."""
-        return self._one(self._place(key)).solved().fit(0)
-
-    def __repr__(self) -> str:
-        return f"Lazy fits of {self.model.text}, of shape {self.shape}; .compute() runs them."
-
-    @cached_property
-    def _records(self) -> Any:
-        return self._map(_solve_block, record_type(len(self.model.params)))
-
-    def _each(self, function: Callable[[Records], Any], dtype: type) -> Any:
-        return self._records.map_blocks(function, meta=np.empty((0,) * len(self.shape), dtype))
+        place, records = self._place(key), self._batch.records
+        one = self._one(place)
+        return (replace(one, records=records[place : place + 1]) if len(records) else one.solved()).fit(0)
 
     def _derived(self, quantity: Model) -> Any:
+        return self._derived_lazily(quantity).compute()
+
+    def _derived_lazily(self, quantity: Model) -> Any:
+        import dask.array as da
+
+        records = da.asarray(self._records).rechunk(self._arrays[1].chunks[:-1])
         pair = np.dtype([("pair", "f8", (2,))])
-        return self._map(partial(_derive_block, quantity, pair), pair, self._records)["pair"]
+        return self._map(partial(_derive_block, quantity, pair), pair, records)["pair"]
 
     @cached_property
     def _arrays(self) -> list[Any]:
@@ -93,14 +76,43 @@ class LazyFits(Fits):
         return _filled(batch, start, arrays)
 
 
-class _Computed(LazyFits):
-    """Results in memory, of data that are still a Dask array."""
+class LazyFits(_FitsOfDask):
+    """As `Fits`, but every array is a Dask array. Nothing is fitted until one of them, or the whole, is computed."""
 
-    _each, to_frame, findings, __repr__ = Fits._each, Fits.to_frame, Fits.findings, Fits.__repr__
+    def compute(self, **options: Any) -> Fits:
+        """Fit every curve, and give the results in memory. The options are those of Dask's `compute`."""
+        fits = self._computed(**options)
+        warn_of(fits)
+        return fits
+
+    def to_frame(self, **options: Any) -> Any:
+        """A Polars data frame, for which every curve is fitted now."""
+        return self.compute().to_frame(**options)
+
+    def plot(self, params: str | Sequence[str] | None = None) -> Any:
+        """The maps of the parameters, for which every curve is fitted now."""
+        return self._computed().plot(params)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What to know before trusting these fits, for which every curve is fitted now."""
+        return self._computed().findings
+
+    def __repr__(self) -> str:
+        return f"Lazy fits of {self.model.text}, of shape {self.shape}; .compute() runs them."
 
     @cached_property
     def _records(self) -> Any:
-        return self._batch.records.reshape(self.shape)
+        return self._map(_solve_block, record_type(len(self.model.params)))
+
+    def _computed(self, **options: Any) -> Fits:
+        return _FitsOfDask(replace(self._batch, records=self._records.compute(**options).reshape(-1)))
+
+    def _each(self, function: Callable[[Records], Any], dtype: type) -> Any:
+        return self._records.map_blocks(function, meta=np.empty((0,) * len(self.shape), dtype))
+
+    def _derived(self, quantity: Model) -> Any:
+        return self._derived_lazily(quantity)
 
 
 def _filled(bare: Batch, start: Any, arrays: list[Any]) -> Batch:

@@ -105,8 +105,10 @@ class _Work:
                 step(fits, problem := self.batch.problem(fits))
             return problem.n_fits
 
+        # A full search can be long, and only on this thread can Ctrl-C stop it.
+        threads = 1 if effort == _ALONE else self.threads
         with progress(self.batch.n_fits if among is None else len(among), label) as advance:
-            for n_done in in_threads(run, self.batch.chunks(among, effort), self.threads):
+            for n_done in in_threads(run, self.batch.chunks(among, effort), threads):
                 advance(n_done)
 
     def from_start(self, fits: Chosen, problem: Problem) -> None:
@@ -181,10 +183,11 @@ class _Work:
         """Find the best fit of each of these curves."""
         self.usual_variance = np.inf
         sample = self._sample(members)
-        problems = [self.batch.problem(fits) for fits in self.batch.chunks(sample)]
         if len(sample) <= _FEW:
             self.each("Searching", members if len(members) <= _FEW else sample, _ALONE, self.in_full)
             return
+        chunks = self.batch.chunks(sample)
+        problems = [self.batch.problem(fits) for fits in chunks[:: max(len(chunks) // _DRAWN_FROM, 1)]]
         with np.errstate(all="ignore"):
             shelve = partial(Library, problems[0], grid=grid_for(problems))
             wide = _candidates(problems, self.seed)

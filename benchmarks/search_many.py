@@ -1,4 +1,4 @@
-"""How often the shared search of fit_many matches a full search of each curve: `python scale_search_many.py [N]`."""
+"""How often the shared search of fit_many matches a full search of each curve: `python search_many.py [N]`."""
 
 import sys
 import warnings
