@@ -22,9 +22,10 @@ _MOST_CURVES, _MOST_BARS = 5, 12
 def plot_comparison(rows: Sequence[Row[Any]], *, xscale: str | None = None, yscale: str | None = None) -> Figure:
     """The best few curves over the data, and below them each model's weight. `rows` come best first."""
     rows = [row for row in rows if row.fit is not None][:_MOST_BARS]
-    best = Scene(rows[0].fit, xscale, yscale)
+    fits = [row.fit for row in rows if row.fit is not None]
+    best = Scene(fits[0], xscale, yscale)
     xscale, yscale = ("log" if scale.is_log else "linear" for scale in (best.span, best.heights))
-    scenes = [best, *(Scene(row.fit, xscale, yscale) for row in rows[1:_MOST_CURVES])]
+    scenes = [best, *(Scene(fit, xscale, yscale) for fit in fits[1:_MOST_CURVES])]
     has_curves = all(scene.has_curve and scene.data.x_labels == best.data.x_labels for scene in scenes)
     sheet = Sheet(WIDTH, [HEIGHT, 0.1 + 0.22 * len(rows)])
     key: list[Entry] = []
