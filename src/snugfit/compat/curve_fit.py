@@ -55,7 +55,7 @@ def curve_fit(
     >>> import snugfit as sf
     >>> popt, pcov = sf.curve_fit(lambda x, m, c: m * x + c, [1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9])
     >>> popt.round(2).tolist()
-    [1.96, 0.1]
+    [1.96, 1.1]
     """
     start = _start(f, p0)
     lower, upper = given.limits_of(bounds, start.size)

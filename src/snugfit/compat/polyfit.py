@@ -47,7 +47,7 @@ def polyfit(
 
     >>> import snugfit as sf
     >>> sf.polyfit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9], 1).round(2).tolist()
-    [1.96, 0.1]
+    [1.96, 1.1]
     """
     x, y, w = _checked(x, y, deg, w)
     order, n_points = int(deg) + 1, len(x)
