@@ -9,13 +9,13 @@ from snugfit.output import write_output
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FORMATS = ("png", "svg", "pdf")
-
 
 def plot_format(path: str) -> str:
     """The format that the name's ending asks for."""
+    from snugfit.show.plot import FORMATS
+
     ending = Path(path).suffix[1:].lower()
-    if ending not in _FORMATS:
+    if ending not in FORMATS:
         raise InputError(f"Cannot write the plot {path}: end the name in .png, .svg or .pdf.")
     return ending
 

@@ -84,7 +84,7 @@ def _latex(block: Block) -> str:
             head = " & ".join(map(latex_text, header)) + r" \\"
             body = [" & ".join(map(_latex_cell, row, block.alignments)) + r" \\" for row in rows]
             columns = f"{{{block.alignments.replace('n', 'r')}}}"
-            return _environment("tabular", [r"\hline", head, r"\hline", *body, r"\hline"], columns)
+            return _environment("tabular", [r"\hline", head, r"\hline", *body, r"\hline"], columns) + "\n\\medskip"
 
 
 def _environment(name: str, lines: list[str], arguments: str = "") -> str:

@@ -85,8 +85,12 @@ def results(summary: Summary, most: int | None = None) -> list[Block]:
         if quantities:
             blocks.append(_grid(title, quantities[:most], summary.level))
         if n_hidden := len(quantities) - len(quantities[:most]) + n_left:
-            where = "derive() and --derive give any" if title == "Derived" else "--json and to_frame() list all"
-            blocks.append(Paragraph(f"... and {n_hidden:,} more; {where}."))
+            rest = (
+                "derived quantities; --derive and derive() give any"
+                if title == "Derived"
+                else "rows; see --json or to_frame()"
+            )
+            blocks.append(Paragraph(f"Not shown: {n_hidden:,} more {rest}."))
     return [*blocks, Paragraph(" ".join(error_sentences(summary)))]
 
 

@@ -112,7 +112,8 @@ def summarise(
 ) -> Summary:
     """The summary of a fit, with any further quantities, readings of x by name, and bootstrap."""
     params, correction = parameters(fit, level), quoted_errors(fit)[1]
-    own = [derive(fit, name) for name in list(fit.model.derived)[:MOST_DERIVED]]
+    n_own = MOST_DERIVED if len(params) <= MOST_DENSE else 0
+    own = [derive(fit, name) for name in list(fit.model.derived)[:n_own]]
     estimates = {estimate.name: estimate for estimate in (*own, *derived)}
     resampled = []
     if bootstrap is not None:
