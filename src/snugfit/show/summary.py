@@ -18,13 +18,13 @@ from snugfit.uncertainty.findings import findings
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.intervals import intervals, noise_of, quoted_errors
 from snugfit.uncertainty.scaling import SigmaKind
+from snugfit.uncertainty.spread import is_vast
 
 if TYPE_CHECKING:
     from snugfit.uncertainty.bootstrap import Bootstrap
 
 STRONG = 0.9  # At this correlation, holding one parameter would more than halve the other's error.
 MOST_DERIVED = 100  # Each costs a profile, and a fit over groups has some for every group.
-MOST_DENSE = 200  # Past this many parameters, their matrices cost far more than a fit over groups.
 _MOST_COV = 1_000  # The covariance of this many is 20 MB of JSON.
 
 
@@ -112,7 +112,7 @@ def summarise(
 ) -> Summary:
     """The summary of a fit, with any further quantities, readings of x by name, and bootstrap."""
     params, correction = parameters(fit, level), quoted_errors(fit)[1]
-    n_own = MOST_DERIVED if len(params) <= MOST_DENSE else 0
+    n_own = 0 if is_vast(fit) else MOST_DERIVED
     own = [derive(fit, name) for name in list(fit.model.derived)[:n_own]]
     estimates = {estimate.name: estimate for estimate in (*own, *derived)}
     resampled = []
@@ -185,14 +185,14 @@ def _quantity(name: str, estimate: Estimate, level: float) -> Quantity:
 
 
 def _widening(fit: Fitted, level: float) -> float:
-    if len(fit.model.params) > MOST_DENSE:
+    if is_vast(fit):
         return 1.0
     return float(np.fmax.reduce(noise_of(fit).widening(fit.linearisation.root, level), initial=1.0))
 
 
 def _correlations(fit: Fitted) -> list[tuple[str, str, float]]:
     names = fit.model.params
-    if len(names) > MOST_DENSE:
+    if is_vast(fit):
         return []
     corr = np.triu(fit.corr, 1)
     pairs = [(names[i], names[j], float(corr[i, j])) for i, j in np.argwhere(np.abs(corr) >= STRONG).tolist()]
