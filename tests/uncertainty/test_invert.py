@@ -1,5 +1,7 @@
 """Unknowns read off a curve agree with the formulas of calibration."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -67,6 +69,16 @@ def test_each_group_has_its_own_unknown():
     assert np.ptp(found.interval()) == pytest.approx(2 * stats.t.ppf(0.975, 21) * found.stderr, rel=0.01)
     with pytest.raises(sf.InputError, match="group='a'"):
         fit.invert(9.5)
+
+
+def test_a_python_function_may_overflow_far_from_the_data():
+    def growth(x, k):
+        return np.array([math.exp(k * t) for t in x])
+
+    found = sf.fit(growth, X, np.exp(X / 4), sigma=0.1, start=[0.2]).invert(np.exp(5))
+    low, high = found.interval()
+    assert 19.9 < low < found.value == pytest.approx(20)
+    assert found.value < high < 20.1
 
 
 def test_dates_come_back_as_dates():

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.arrays import Floats
+from snugfit.arrays import Floats, Ints
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError
@@ -119,10 +119,11 @@ def reading_sigma(fit: Fitted, x: Floats, curve: Floats) -> Floats:
 def _like_the_data(fit: Fitted, sigmas: Floats, x: Floats, curve: Floats) -> Floats:
     """The data's sigmas interpolated along x, or along the curve's value if there are several variables."""
     places, which, counts = _places(fit)
-    return np.interp(x[0] if len(x) == 1 else curve, places, np.bincount(which, sigmas) / counts)
+    like: Floats = np.interp(x[0] if len(x) == 1 else curve, places, np.bincount(which, sigmas) / counts)
+    return like
 
 
 @remembered
-def _places(fit: Fitted) -> tuple[Floats, Any, Any]:
+def _places(fit: Fitted) -> tuple[Floats, Ints, Ints]:
     along = fit.data.x[0] if len(fit.data.x) == 1 else fit.linearisation.fitted
     return np.unique(along, return_inverse=True, return_counts=True)

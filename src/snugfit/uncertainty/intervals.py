@@ -94,14 +94,14 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
 
 def _to_profile(fit: Fitted, reaches: Floats, method: str) -> Bools:
     """The parameters whose symmetric interval may not do."""
-    errors = fit.solutions.errors[0]
+    errors: Floats = fit.solutions.errors[0]
     is_skipped = (is_vast(fit) and method != "profile") or not at_minimum(fit) or np.isnan(reaches).any()
     if is_skipped or is_parabolic(fit, float(reaches.max())):
         return np.zeros(errors.size, dtype=bool)
     if method == "covariance":
         return np.isnan(errors)
-    chosen = ~np.isfinite(errors)
-    measured = ~chosen & (errors != 0) & (reaches > least_reach(fit))
+    chosen: Bools = ~np.isfinite(errors)
+    measured: Bools = ~chosen & (errors != 0) & (reaches > least_reach(fit))
     if method == "profile":
         return chosen | measured
     if measured.any() and fit.solutions.free.size <= _MOST_PROFILED:

@@ -20,7 +20,7 @@ from snugfit.uncertainty.bands import curve_directions, curve_margins, reading_e
 from snugfit.uncertainty.distributions import critical_value
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.roots import Curve, crossings
+from snugfit.uncertainty.roots import Curve, crossings, where_defined
 from snugfit.uncertainty.spread import errors_to_quote, noise_of
 
 # The distances tried for the end of an interval, in straight-line half-widths; past the last it is open.
@@ -83,6 +83,9 @@ class _Readings:
 
     def excess(self, level: float, which: Ints, x: Floats) -> Floats:
         """How far each of these readings lies outside the band at its x; negative inside."""
+        return where_defined(partial(self._excess, level), which, x)
+
+    def _excess(self, level: float, which: Ints, x: Floats) -> Floats:
         points, curve = self.curve.points(x), self.curve(x)
         below, above = curve_margins(self.fit, points, curve, level)
         error, dof = reading_error(self.fit, points, curve, level, None if self.sigma is None else self.sigma[which])

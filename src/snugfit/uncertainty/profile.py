@@ -90,14 +90,15 @@ def first_steps(fit: Fitted, reach: float) -> Floats:
     """How far each parameter is expected to move within this reach; a guess for one without a finite error."""
     solutions = fit.solutions
     errors = solutions.errors[0]
+    steps: Floats = np.where(np.isfinite(errors), errors, 0.0) * reach
     if np.isfinite(errors).all():
-        return errors * reach
+        return steps
     assert solutions.factor is not None
     alone, sizes = np.zeros(errors.size), np.abs(solutions.params[0])
     with np.errstate(all="ignore"):
         alone[solutions.free] = reach / lengths_of(solutions.factor[:-1, :-1].T)
     alone = np.where((alone > 0) & (alone < np.inf), alone, np.where(sizes > 0, sizes, 1.0))
-    return np.where(np.isfinite(errors), errors * reach, np.where(np.isnan(errors), alone, np.maximum(alone, sizes)))
+    return np.where(np.isfinite(errors), steps, np.where(np.isnan(errors), alone, np.maximum(alone, sizes)))
 
 
 @remembered

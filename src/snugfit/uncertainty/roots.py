@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from snugfit.arrays import Floats, Ints
 from snugfit.engine.linearisation import Linearisation
@@ -39,6 +41,17 @@ def crossings(function: Callable[[Floats], Floats], first: Floats, second: Float
     return a
 
 
+def where_defined(function: Callable[..., Floats], *arrays: NDArray[Any]) -> Floats:
+    """A function of arrays, with NaN at the entries for which a model in Python raises, as math.exp does far out."""
+    try:
+        return function(*arrays)
+    except (ArithmeticError, ValueError):
+        if (middle := len(arrays[0]) // 2) == 0:
+            return np.full(len(arrays[0]), np.nan)
+        halves = [array[:middle] for array in arrays], [array[middle:] for array in arrays]
+        return np.concatenate([where_defined(function, *half) for half in halves])
+
+
 class Curve:
     """The fitted curve, cut into runs on which it only rises or only falls.
 
@@ -56,16 +69,16 @@ class Curve:
         return x[None] if self.group is None else np.array([x, np.full(x.size, self.group)])
 
     def __call__(self, x: Floats) -> Floats:
-        return self.linear.values(self.points(x))
+        return where_defined(lambda x: self.linear.values(self.points(x)), x)
 
     def slopes(self, x: Floats) -> Floats:
-        slopes: Floats = self.linear.slopes(self.points(x))[0]
-        return slopes
+        return where_defined(lambda x: self.linear.slopes(self.points(x))[0], x)
 
     def across(self, low: float, high: float) -> list[Floats]:
         """The runs from low to high, either of which may be infinite."""
         data, near = self.data, np.clip([self.low, self.high], low, high)
-        even = np.linspace(*np.where(np.isfinite([low, high]), [low, high], near), _STEPS)
+        first, last = np.where(np.isfinite([low, high]), [low, high], near)
+        even = np.linspace(first, last, _STEPS)
         far = (self.high - self.low or 1.0) * _BEYOND
         grid = np.concatenate([even, data[:: data.size // _MOST_DATA + 1], near[0] - far, near[1] + far])
         return self._runs(np.unique(grid[(low <= grid) & (grid <= high)]))
@@ -93,7 +106,7 @@ class Curve:
         signs = np.sign(steps[moving])
         flips = np.flatnonzero(signs[1:] != signs[:-1])
         before, after = grid[moving[flips]], grid[moving[flips + 1] + 1]
-        turns = crossings(lambda x: -signs[flips] * self.slopes(x), before, after) if flips.size else []
+        turns = crossings(lambda x: -signs[flips] * self.slopes(x), before, after) if flips.size else before
         ends = np.unique([grid[0], *turns, grid[-1]])
         inner = zip(grid.searchsorted(ends[:-1], "right"), grid.searchsorted(ends[1:]), strict=True)
         return [np.r_[low, grid[i:k], high] for (low, high), (i, k) in zip(pairwise(ends), inner, strict=True)]

@@ -166,7 +166,8 @@ def _band_variances(tau: Floats, n_halvings: int, frequencies: Floats) -> Floats
     neighbours = rho * lost**2 / (blocks[-1] * gap**2)
     spectrum = sums[..., -1:] + 2 * neighbours * (lost - bend) / (lost**2 + 2 * (1 - lost) * bend)
     # The floor is that of the shortest wave, which rounding could otherwise take below zero.
-    return np.maximum(np.concatenate([2 * sums[..., :-1] - sums[..., 1:], spectrum], axis=-1), gap / 2)
+    variances: Floats = np.concatenate([2 * sums[..., :-1] - sums[..., 1:], spectrum], axis=-1).clip(gap / 2)
+    return variances
 
 
 def _band_grams(rows: Floats, edges: Ints) -> Floats:
@@ -181,7 +182,7 @@ def _band_grams(rows: Floats, edges: Ints) -> Floats:
         rows[:, : odd.shape[1]] += odd
         # A last point without a partner pairs with itself, which makes no false step.
         rows[:, odd.shape[1] :] *= 2
-    waves = _cosines(rows.shape[1]) @ rows.T / np.sqrt(block)
+    waves: Floats = _cosines(rows.shape[1]) @ rows.T / np.sqrt(block)
     if len(waves) <= UNBINNED:
         return waves[:, :, None] * waves[:, None, :]
     return np.array(octaves + [waves[low:high].T @ waves[low:high] for low, high in pairwise(edges.tolist())])
@@ -201,7 +202,8 @@ def _nearly_sorted(values: Floats) -> Ints:
     n_bits = values.size.bit_length()
     low = values.min()
     keys = ((values - low) / (values.max() - low) * 2.0 ** (62 - n_bits)).astype(np.int64)
-    return np.sort(keys << n_bits | np.arange(values.size)) & ((1 << n_bits) - 1)
+    order: Ints = np.sort(keys << n_bits | np.arange(values.size)) & ((1 << n_bits) - 1)
+    return order
 
 
 def _is_monotonic(values: Floats, slack: float = 0.0) -> bool:

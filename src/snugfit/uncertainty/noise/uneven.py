@@ -164,8 +164,7 @@ def _trends(x: Floats, fitted: Floats) -> tuple[list[Trend], Floats]:
             continue
         transforms: list[Callable[[Floats], Floats]] = [partial(_log_size, largest, SOFT_FLOOR)]
         if source:
-            # Between the points a rank is interpolated, so that a prediction band is continuous.
-            rank = partial(np.interp, xp=ordered, fp=_rank(ordered, ordered))
+            rank = partial(_between_ranks, ordered, _rank(ordered, ordered))
             transforms += [rank, partial(_bowl, rank)]
         else:
             transforms.insert(0, partial(_log_size, largest, LOW_FLOOR))
@@ -186,6 +185,11 @@ def _log_size(largest: float, floor: float, values: Floats) -> Floats:
 def _rank(ordered: Floats, values: Floats) -> Floats:
     """Where the values fall among `ordered`, from -1 to 1; ties share a rank."""
     return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / ordered.size - 1
+
+
+def _between_ranks(ordered: Floats, ranks: Floats, values: Floats) -> Floats:
+    """The ranks interpolated, so that a prediction band is continuous."""
+    return np.asarray(np.interp(values, ordered, ranks))
 
 
 def _bowl(rank: Callable[[Floats], Floats], values: Floats) -> Floats:
