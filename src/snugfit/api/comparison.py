@@ -44,7 +44,7 @@ class Comparison(Sequence[Row[Fit]]):
         from snugfit.show.plot import shown
         from snugfit.show.plot.comparison import plot_comparison
 
-        rows: list[Any] = [row for row in self.rows if not row.note] or [self.rows[0]]
+        rows: list[Any] = list(self.rows)
         return shown(plot_comparison(rows, xscale=xscale, yscale=yscale))
 
     def __repr__(self) -> str:
