@@ -25,7 +25,8 @@ def draw_blindly(sketch: Sketch, names: Iterable[str]) -> None:
         rare = [1 / height, height / width, 1 / (height * width), width**2, np.log(height), np.log(np.abs(centre))]
         rough = [np.ones(n), np.ones(n), width, width, 1 / width, 1 / width, centre, height, _one_of(rare, rng)]
         scales = [centre, centre, rate, 2 * np.pi / rate, rate / (2 * np.pi), *(rough * sketch.about(0.8, 0.2))]
-        sketch.assign(name, _one_of(scales, rng))
+        values = _one_of(scales, rng)
+        sketch.assign(name, np.where(values, values, 1.0))
 
 
 def _one_of(rows: list[Floats], rng: np.random.Generator) -> Floats:

@@ -6,12 +6,14 @@ import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.engine.problem import Problem
-from snugfit.errors import InputError, listing
+from snugfit.errors import Finding, InputError, listing
 from snugfit.expr.evaluate import evaluate
 from snugfit.expr.flatten import flatten
 from snugfit.expr.graph import Node, in_order
 from snugfit.expr.simplify import simplify
+from snugfit.search.shapes import nodes_of, terms
 
+_FAR = 100  # Spans from zero at which a change by exp(7) across the data needs a factor of exp(700).
 _FAULTS = {
     "log": "takes the log of a number that is not positive",
     "log1p": "takes log1p of a number that is not above -1",
@@ -60,6 +62,22 @@ def not_finite(problem: Problem, tried: Floats, *, searched: bool) -> NotFiniteE
         return NotFiniteError(f"No parameters were found that make the model finite: it {fault}", points, cure)
     cure = "Give another start, or leave out search=False so that one is found."
     return NotFiniteError(f"With this start the model {fault}", points, cure)
+
+
+def out_of_range(problem: Problem) -> tuple[Finding, ...]:
+    """For a fit that failed: a finding if it has exp(b*x) with x so far from zero that no factor could be stored."""
+    model = problem.model
+    for node in nodes_of(model.expression) if model.expression else ():
+        parts = terms(node.args[0], frozenset(model.variables)) if node.op == "exp" else ()
+        if len(parts) == 1 and (name := parts[0].shape.name) in model.variables:
+            x = problem.x[0, model.variables.index(name)]
+            if np.abs(x).min() > _FAR * np.ptp(x) > 0:
+                message = (
+                    f"{name} is so far from zero that the factor before exp may be beyond floating point. "
+                    f"Measure it from the first point: write ({name} - {x.min():.12g}) inside exp."
+                )
+                return (Finding("out_of_range", message.replace("- -", "+ ")),)
+    return ()
 
 
 def _culprit(problem: Problem, root: Node, params: Floats, point: Floats) -> Node:

@@ -29,8 +29,8 @@ _MOST_REPEATS = 40
 _ENOUGH_POINTS = 6  # For each parameter, before residuals that look like noise are believed.
 _PROGRESS = 0.02  # A gain of this share of the cost, or of the noise's variance, renews the search's patience.
 _PLAINLY_NOISE = 1.3  # Residuals with less order than this, as nine in ten of pure noise have, end a search at once.
-_MOST_WORK = 1e10  # Evaluations times points times parameters: about half a minute.
-_CALL_WORK = 20  # How much more of that a call to Python costs, as if it had a thousand points more.
+_MOST_WORK = 1e10  # Evaluations times their `effort`, roughly points times parameters: about half a minute.
+_CALL_WORK = 20_000  # Points that the tape gets through in the time that a call to Python takes.
 
 
 class Explorer:
@@ -46,7 +46,8 @@ class Explorer:
         self.params, self.costs = np.empty((0, len(known))), np.empty(0)
         self.left = marks  # The landmarks of the best fit's residuals.
         self.n_points, self.work = len(marks.y), 0.0
-        self.effort = len(known) * (self.n_points if self.layout.root else _CALL_WORK * (self.n_points + 1000))
+        per_param = self.n_points if self.layout.root else 2 * self.n_points + _CALL_WORK
+        self.effort = per_param * len(known) * (1 + len(known) / 32)
         self.floor = _ROUNDING * float(np.square(marks.y * marks.weights).sum())
         self.spread = np.zeros(len(known))
 
@@ -137,7 +138,7 @@ class Explorer:
         """Move corners and jumps past neighbouring points, which derivatives know nothing of."""
 
         def nudge(switch: Node, columns: list[int]) -> Floats:
-            return nudged(self.params[0], self.problem.model, switch, columns, self.marks.x, self.rng)
+            return nudged(self.params[0], self.problem.model, switch, columns, self.left, self.rng)
 
         self._repeat([partial(nudge, *switch) for switch in self.layout.switches])
 

@@ -75,7 +75,8 @@ def ranked(problem: Problem, fits: list[Solutions]) -> list[Solutions]:
         return fits
     costs = comparable_costs(problem, fits)
     tied = costs <= costs.min() * (1 + 1e-9)
-    return [fits[k] for k in np.lexsort([[not fit.converged[0] for fit in fits], np.where(tied, 0.0, costs)])]
+    order = sorted(range(len(fits)), key=lambda k: (0.0 if tied[k] else costs[k], not fits[k].converged[0]))
+    return [fits[k] for k in order]
 
 
 def comparable_costs(problem: Problem, fits: list[Solutions]) -> Floats:

@@ -79,7 +79,8 @@ class Landmarks:
         resolution, (first, second) = 1 / (grid[-1] - grid[0]), self._two_peaks(rng, n, variable)
         related = np.where(kind < 0.7, first * _HARMONICS[(pick * len(_HARMONICS)).astype(int)], np.abs(first - second))
         found = np.where(kind < 0.52, first, related) + 0.5 * resolution * rng.standard_normal(n)
-        return np.where(kind < 0.76, found, resolution * (np.pi * len(grid)) ** anywhere)
+        drawn: Floats = np.where(kind < 0.76, found, resolution * (np.pi * len(grid)) ** anywhere)
+        return drawn
 
     def beats(self, rng: np.random.Generator, n: int) -> list[Floats]:
         """n pairs of frequencies whose product gives two peaks: as beats do, or as a carrier and its sideband."""
@@ -92,7 +93,8 @@ class Landmarks:
         """Two rows of peaks, picked by their share of the power here or in the source."""
         found = [marks.peaks(variable) for marks in (self, self.source) if marks]
         total = np.concatenate([power / power.sum() for _, power in found]).cumsum()
-        return np.concatenate([peaks for peaks, _ in found])[total[:-1].searchsorted(rng.random((2, n)) * total[-1])]
+        picks = total[:-1].searchsorted(rng.random((2, n)) * total[-1])
+        return np.concatenate([peaks for peaks, _ in found]).take(picks)
 
     def peaks(self, variable: int) -> tuple[Floats, Floats]:
         """The angular frequencies of the tallest peaks in the signal's periodogram, and their power over noise's."""

@@ -8,11 +8,12 @@ import numpy as np
 from snugfit.arrays import Floats
 from snugfit.expr.graph import Node
 from snugfit.model.model import Model
+from snugfit.search.landmarks import Landmarks
 from snugfit.search.shapes import Layout
 
 _N_STARTS = 96
 _RUNAWAY = 1e3  # Times the size that it was drawn with, past which a parameter is on its way to infinity.
-_MOST_PLACES = 256
+_N_WORST, _MOST_PLACES = 3, 256
 
 
 def shaken(best: Floats, columns: list[int], spread: Floats, rng: np.random.Generator) -> Floats:
@@ -54,19 +55,27 @@ def swapped(best: Floats, layout: Layout) -> Floats:
     return np.reshape(starts, (-1, len(best)))
 
 
-def nudged(best: Floats, model: Model, switch: Node, columns: list[int], x: Floats, rng: np.random.Generator) -> Floats:
-    """A corner or jump, which lies where `switch` changes sign, moved past any number of points."""
-    n_points, n = x.shape[1], _N_STARTS * min(len(columns), 3)
-    starts = np.tile(best, (n, 1))
-    rows = _model_of(model, switch).columns(best, x[:, :: 1 + n_points // _MOST_PLACES])
-    rows = rows[:, np.isfinite(rows).all(axis=0)]
-    slopes = rows[1:][columns]
-    lengths = np.hypot.reduce(slopes, axis=1, initial=1e-300)
+def nudged(
+    best: Floats, model: Model, switch: Node, columns: list[int], left: Landmarks, rng: np.random.Generator
+) -> Floats:
+    """A corner or jump, which lies where `switch` changes sign, moved past any number of points.
+
+    Half of the moves take it just past one of the points that fit worst.
+    """
+    n_points, n = len(left.y), _N_STARTS * min(len(columns), 3)
+    worst = np.argpartition(-np.abs(left.signal), min(_N_WORST, n_points - 1))[:_N_WORST]
+    points = np.concatenate([worst, np.arange(0, n_points, 1 + n_points // _MOST_PLACES)])
+    rows = np.nan_to_num(_model_of(model, switch).columns(best, left.x[:, points]), posinf=0.0, neginf=0.0)
+    lengths = np.hypot.reduce(rows[1:][columns], axis=1, initial=1e-300)[:, None]
     # Steps are even in the switch's own values, however closely its parameters are tied to each other.
-    axes, singular, _ = np.linalg.svd(slopes / lengths[:, None], full_matrices=False)
-    directions = axes * np.where(singular > 1e-12, 1 / singular, 0.0) / lengths[:, None]
+    axes, singular, effects = np.linalg.svd(rows[1:][columns] / lengths, full_matrices=False)
     sizes = np.hypot.reduce(rows[0] - np.median(rows[0])) * (4.0 * n_points) ** -rng.random((n, 1))
-    starts[:, columns] += sizes * rng.standard_normal((n, len(singular))) @ directions.T
+    steps = sizes * rng.standard_normal((n, len(singular)))
+    aims = rng.integers(len(worst), size=n // 2)
+    along, past = effects.T[aims], -rows[0, aims] * (1 + 1e-3 ** rng.random(n // 2))
+    steps[: n // 2] += along * ((past - np.vecdot(along, steps[: n // 2])) / np.vecdot(along, along))[:, None]
+    starts = np.tile(best, (n, 1))
+    starts[:, columns] += steps @ (axes * np.where(singular > 1e-12, 1 / singular, 0.0) / lengths).T
     return starts
 
 

@@ -98,10 +98,12 @@ class Roles(Sketch):
             else:
                 self._term(term, (0.5 if size is None else size) * self.about(1.0, 0.25))
         if constant and self.is_open(constant):
-            rest = sum(self.value(term.whole) for term in varying)
-            self.solve(constant, self._offset(rest, positive))
+            self.solve(constant, self._offset(self._total(varying), positive))
 
-    def _offset(self, rest: Floats, positive: bool) -> Floats:
+    def _total(self, parts: Sequence[Term]) -> Any:
+        return sum(self.value(term.whole) for term in parts)
+
+    def _offset(self, rest: Floats, positive: bool) -> Any:
         """A constant to add: of the same size as the rest, or one that puts a zero near the data or among them."""
         gap, kind = np.abs(rest[1] - rest[0]) * self.about(1.5), self.rng.random(self.n)
         outside = gap - np.fmin.reduce(rest)
@@ -224,16 +226,16 @@ class Roles(Sketch):
             else:
                 self._slope(term, 0.0 if constant else level, own, crosses, change.ndim == 1 and not constant)
         if constant and self.is_open(constant):
-            rest = sum(self.value(term.whole) for term in varying)
+            rest = self._total(varying)
             self.solve(constant, level - rest[0], np.abs(rest[1] - rest[0]))
 
     def _slope(self, term: Term, level: Any, change: Floats, crosses: bool, from_zero: bool) -> None:
         """One term of an argument. One that starts `from_zero` may instead be about as large as the change."""
         coefficient, shape, _ = term
-        varying = [part.whole for part in terms(shape, self.variables) if part.shape is not ONE]
-        if shape.op in SUMS and not any(map(self.is_open, varying)):
+        varying = [part for part in terms(shape, self.variables) if part.shape is not ONE]
+        if shape.op in SUMS and not any(self.is_open(part.whole) for part in varying):
             # The slope comes first, since the constant may hold the same parameters.
-            values = sum(map(self.value, varying))
+            values = self._total(varying)
             self.solve(coefficient, change / (values[1] - values[0]))
         if not self.is_open(coefficient) or (self.open & coefficient.names <= shape.names and self._scales(shape)):
             factor = self.value(coefficient)

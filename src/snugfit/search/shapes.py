@@ -1,11 +1,12 @@
 """How an expression is built from terms and factors, which is what gives each parameter its role."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from snugfit.expr.graph import ONE, Node, in_order, number
+from snugfit.expr.graph import ONE, Node, apply, in_order, number
 from snugfit.expr.simplify import simplify
 from snugfit.model.model import Model
 
@@ -69,7 +70,9 @@ def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
 
 
 def crossing(switch: Node) -> Node:
-    """The expression whose sign, or whole part, decides which way a switch goes."""
+    """An expression that changes sign wherever a switch goes from one way to another."""
+    if switch.op == "floor":
+        return apply("sin", math.pi * switch.args[0])
     return switch.args[0] - switch.args[1] if len(switch.args) == 2 else switch.args[0]
 
 

@@ -53,4 +53,4 @@ def refine(problem: Problem, starts: Floats, n_evaluations: int) -> tuple[Floats
     """Where some evaluations lead from each start, and the cost there, which is infinite for a failure."""
     batch = replace(problem, start=starts, max_evaluations=n_evaluations, tolerance=QUICK_TOLERANCE)
     params, _, _, outcomes = run(batch, plan_for(batch))
-    return params, np.fmin(outcomes["cost"], np.inf)
+    return params, np.where(np.isfinite(params).all(axis=1), np.fmin(outcomes["cost"], np.inf), np.inf)

@@ -13,7 +13,7 @@ from snugfit.engine.solve import solve
 from snugfit.errors import Finding
 from snugfit.kernels import state
 from snugfit.search.canonical import canonical
-from snugfit.search.domain import not_finite
+from snugfit.search.domain import not_finite, out_of_range
 from snugfit.search.hunt import Hunt, comparable_costs, hunt
 from snugfit.search.reduce import plain
 from snugfit.search.rivals import AS_GOOD, described, rival, variance_of
@@ -31,12 +31,6 @@ _UNFINISHED = Finding(
     "search_unfinished",
     "The search for starting values reached its limit of work, so this is only the best fit that it had found. "
     "Give starts or bounds for some parameters, or use a simpler model.",
-)
-_MOST_DECADES = 250
-_OUT_OF_RANGE = Finding(
-    "out_of_range",
-    "A parameter has reached the limits of floating point, as the factor of exp(b*x) does when x is far from zero. "
-    "Measure x from a point among the data, as in exp(b*(x - 2000)).",
 )
 
 
@@ -166,9 +160,8 @@ def _concluded(problem: Problem, found: Hunt, given: Floats, *notes: Finding) ->
         )
     best, *others = (_as_written(problem, fit, given) for fit in found.fits)
     notes += rival(problem, best, others)
-    sizes = np.abs(best.params[best.params != 0])
-    if not best.converged[0] and (np.abs(np.log10(sizes)) > _MOST_DECADES).any():
-        notes += (_OUT_OF_RANGE,)
+    if not best.converged[0]:
+        notes += out_of_range(problem)
     if not found.is_complete:
         best.outcomes["status"] = state.EXHAUSTED
         notes += (_UNFINISHED,)

@@ -1,0 +1,60 @@
+"""With no start, the search reaches certified minima and those of fits started at the truth."""
+
+import sys
+
+import numpy as np
+import pytest
+from reference import ROOT, nist_names, nist_problem
+
+import snugfit as sf
+
+sys.path.append(str(ROOT / "benchmarks"))
+from search_families import FAMILIES, simulate
+from search_success import SLACK, counting, excess
+
+
+@pytest.mark.parametrize("name", nist_names("nonlinear"))
+def test_nist_with_no_start_on_twenty_seeds(name):
+    problem = nist_problem(name)
+    for seed in range(20):
+        fit = sf.fit(problem["formula"], data=problem["data"], seed=seed)
+        assert fit.status == "converged"
+        assert fit.ssr == pytest.approx(float(problem["ssr"]), rel=1e-8, abs=1e-24)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_generated_families_in_any_units(name):
+    for seed in range(4):
+        assert excess(simulate(name, seed, most_points=5000)) <= SLACK
+
+
+@pytest.mark.parametrize("name", ["one peak", "decay", "logistic", "sine"])
+def test_easy_models_stop_early(name):
+    calls = []
+    for seed in range(15):
+        case = simulate(name, seed, most_points=2000)
+        with counting() as work:
+            excess(case)
+        calls.append(len(work))
+    assert np.median(calls) <= 9
+
+
+@pytest.mark.parametrize(
+    ("formula", "truth"),
+    [
+        ("a*exp(-((x - m)/s)**2) + c", {"a": 5, "m": 0.7, "s": 1e-4, "c": 0}),
+        ("a*sin(w*x + p) + c", {"a": 0.1, "w": 4e4, "p": 1, "c": 0}),
+        ("a*sin(w*x + p) + b*sin(v*x + q)", {"a": 10, "w": 30, "p": 0.3, "b": 0.1, "v": 5e4, "q": 1}),
+    ],
+)
+def test_narrow_and_fast_features_survive_the_reduction_of_long_data(formula, truth):
+    x = np.linspace(0, 1, 100_000)
+    clean = eval(formula, {"exp": np.exp, "sin": np.sin, "x": x, **truth})
+    y = clean + np.random.default_rng(0).normal(size=x.size)
+    assert sf.fit(formula, x, y).ssr == pytest.approx(sf.fit(formula, x, y, start=truth).ssr, rel=1e-9)
+
+
+def test_a_sine_in_unix_time():
+    t = np.sort(np.random.default_rng(1).uniform(0, 86400, 200))
+    fit = sf.fit("a*sin(w*x + p) + c", 1.7e9 + t, 3 * np.sin(2e-3 * t) + 0.01 * np.cos(t) + 20)
+    assert (fit.params["a"], fit.params["w"]) == pytest.approx((3, 2e-3), rel=1e-3)
