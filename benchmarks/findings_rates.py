@@ -36,6 +36,22 @@ def counts(rng: np.random.Generator, n: int, height: float, clump: int = 1) -> A
     return sf.fit("a*exp(-x/tau)", grid(n), y, start=[height, 3], loss="poisson")
 
 
+def peak(rng: np.random.Generator, n: int, height: float, **options: Any) -> Any:
+    mean = height * np.exp(-((grid(n) - 4.6) ** 2) / 4)
+    y = rng.poisson(mean) if options else mean + rng.normal(size=n)
+    return sf.fit("a*exp(-(x - m)**2/s**2)", grid(n), y, start=[height, 4.6, 2], **options)
+
+
+def doses(rng: np.random.Generator, n: int) -> Any:
+    x = np.geomspace(0.03, 30, n)
+    return sf.fit("v*x/(k + x)", x, 100 * x / (1 + x) + rng.normal(0, 3, n), start=[100, 1])
+
+
+def plane(rng: np.random.Generator, n: int) -> Any:
+    u, v = rng.uniform(0, 10, (2, n))
+    return sf.fit("y = a*u + b*v + c", data={"u": u, "v": v, "y": 5 * u - 3 * v + rng.normal(size=n)})
+
+
 def both_errors(rng: np.random.Generator, n: int) -> Any:
     return sf.fit(LINE, grid(n) + rng.normal(0, 0.2, n), 3 * grid(n) + rng.normal(size=n), sigma=1.0, x_sigma=0.2)
 
@@ -54,13 +70,18 @@ SOUND: dict[str, Maker] = {
     "normal x": lambda rng, n: line(rng, rng.normal(20, 8, n)),
     "sigma grows tenfold": lambda rng, n: line(rng, grid(n), noise=0.1 + 0.09 * grid(n), sigma=0.1 + 0.09 * grid(n)),
     "a few sigmas near zero": lambda rng, n: line(rng, x := rng.normal(20, 8, n), noise=x**2 / 400, sigma=x**2 / 400),
+    "y in whole numbers": lambda rng, n: sf.fit(LINE, grid(n), np.round(3.1 * grid(n) + rng.normal(size=n))),
     "five repeated x": lambda rng, n: line(rng, np.arange(n) % 5 * 3.0),
     "decay, sigma": lambda rng, n: decay(rng, n, sigma=1.0),
+    "peak": lambda rng, n: peak(rng, n, 50),
+    "log-spaced doses": doses,
+    "two predictors": plane,
     "errors in x": both_errors,
     "huber, sigma": lambda rng, n: line(rng, grid(n), loss="huber", sigma=1.0),
     "cauchy decay": lambda rng, n: decay(rng, n, loss="cauchy"),
     "many counts": lambda rng, n: counts(rng, n, 500),
     "few counts": lambda rng, n: counts(rng, n, 10),
+    "peak of counts, empty tails": lambda rng, n: peak(rng, n, 30, loss="poisson"),
 }
 FAULTS: dict[str, tuple[str, Maker]] = {
     "line through a parabola": ("residual_pattern", lambda rng, n: line(rng, grid(n), grid(n) ** 2)),

@@ -161,13 +161,21 @@ def test_many_outliers_are_all_found(loss):
     np.testing.assert_array_equal(outliers(sf.fit(LINE, x, y, loss=loss)), bad)
 
 
-def test_one_outlier_is_judged_as_by_bonferroni():
-    import statsmodels.api as sm
+@pytest.mark.parametrize("loss", LOSSES)
+def test_one_step_in_the_last_digit_is_no_outlier(loss):
+    assert not outliers(sf.fit(LINE, range(6), [0.2, 0.4, 0.7, 0.8, 1.0, 1.2], loss=loss)).size
+    assert outliers(sf.fit(LINE, range(6), [0.2, 0.4, 6.0, 0.8, 1.0, 1.2], loss=loss)).tolist() == [2]
 
+
+def test_one_outlier_is_judged_as_by_bonferroni():
     verdicts = set()
     for size in np.linspace(0.1, 0.4, 16):
         y = STRAIGHT + size * (np.arange(30) == 2)
-        expected = sm.OLS(y, sm.add_constant(X)).fit().outlier_test()[2, 2] < RARE
+        # A point's studentised residual is the t value of a term for that point alone.
+        design = np.column_stack([np.arange(30) == 2, X, np.ones(30)])
+        values, ssr, *_ = np.linalg.lstsq(design, y)
+        t = values[0] / np.sqrt(ssr[0] / 27 * np.linalg.inv(design.T @ design)[0, 0])
+        expected = 30 * 2 * stats.t.sf(abs(t), 27) < RARE
         assert (2 in outliers(sf.fit(LINE, X, y))) == expected
         verdicts.add(expected)
     assert verdicts == {True, False}

@@ -11,7 +11,7 @@ from snugfit.uncertainty.spread import sigmas_of
 # The chance that one test speaks up on a sound fit. There are eight, and together they must stay under 5%.
 RARE = 0.004
 # Residuals are rounding below these shares of y's range (seven printed digits) and of its size (float64).
-_PRINTED, _STORED = 2e-7, 1e-14
+_PRINTED, _STORED, _MOST_DIGITS = 2e-7, 1e-14, 7
 # Below this mean, a count's Pearson residual is too far from normal to be treated as one.
 LEAST_MEAN = 0.5
 _SAMPLE = 1_000  # Points enough to show what the parameters do to the curve.
@@ -35,6 +35,16 @@ def rounding(fit: Fitted) -> float:
         return _PRINTED * float(np.sqrt(fit.data.y.max()))
     low, high, sigma = fit.data.y.min(), fit.data.y.max(), sigmas_of(fit)
     return float((_PRINTED * (high - low) + _STORED * max(high, -low)) / np.max(sigma))
+
+
+def least_noise(fit: Fitted) -> float:
+    """The standardised noise that y's last digit implies, even where rounded values happen to line up exactly."""
+    y = fit.data.y[sample(fit)]
+    with np.errstate(all="ignore"):
+        steps = 10.0 ** (np.floor(np.log10(np.abs(y).max())) - np.arange(_MOST_DIGITS))
+        multiples = y / steps[:, None]
+        step = steps[(np.abs(multiples - np.rint(multiples)) < 1e-6).all(axis=1)].max(initial=0.0)
+    return max(float(step / np.sqrt(12) / np.max(sigmas_of(fit))), rounding(fit))
 
 
 def is_exact(fit: Fitted) -> bool:

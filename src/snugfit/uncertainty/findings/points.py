@@ -10,7 +10,7 @@ from snugfit.arrays import Floats, Ints
 from snugfit.engine.problem import Loss
 from snugfit.errors import Finding
 from snugfit.uncertainty.distributions import critical_value, t_tails
-from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, plain_basis, plain_leverages, rounding
+from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, least_noise, plain_basis, plain_leverages
 from snugfit.uncertainty.fitted import Fitted, remembered
 from snugfit.uncertainty.influence import unexplained_shares
 from snugfit.uncertainty.spread import noise_of
@@ -39,7 +39,7 @@ def outliers(fit: Fitted) -> Ints:
     found = _stepwise_outliers(fit)
     if fit.problem.loss.is_robust and fit.problem.scale is None:
         # The robust scale still holds where outliers are too many to be taken out one by one.
-        scale = max(float(fit.solutions.outcomes["scale"][0]), rounding(fit))
+        scale = max(float(fit.solutions.outcomes["scale"][0]), least_noise(fit))
         limit = scale * critical_value(1 - _LATER_STEPS * RARE / fit.n_points, _MEDIAN_EFFICIENCY * fit.dof)
         found = np.union1d(found, np.flatnonzero(np.abs(fit.linearisation.standardised) > limit))
     return found
@@ -103,7 +103,7 @@ def _stepwise_outliers(fit: Fitted) -> Ints:
     total = float(residuals @ residuals)
     removed, gains = _remove_in_turn(basis[:, suspects], residuals[suspects], n_steps)
     dofs = fit.dof - 1.0 - np.arange(n_steps)
-    variances = np.maximum((total - np.cumsum(gains)) / dofs, max(1e-14 * total, rounding(fit) ** 2))
+    variances = np.maximum((total - np.cumsum(gains)) / dofs, max(1e-14 * total, least_noise(fit) ** 2))
     chances = fit.n_points * np.array(list(map(t_tails, np.sqrt(gains / variances), dofs)))
     chances[1:] /= _LATER_STEPS / n_steps
     n_found = int(np.flatnonzero(chances < RARE).max(initial=-1)) + 1
