@@ -6,6 +6,7 @@ from snugfit.engine.evaluator import whiten
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss
 from snugfit.errors import Finding
+from snugfit.uncertainty.bulk import beats_constant
 from snugfit.uncertainty.distributions import chi2_tails
 from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, is_large, plain_leverages
 from snugfit.uncertainty.findings.points import outliers
@@ -89,20 +90,18 @@ def zero_mean_findings(fit: Fitted) -> list[Finding]:
 
 def constant_findings(fit: Fitted) -> list[Finding]:
     """Whether the model beats the mean of y by more than chance."""
-    from scipy.special import fdtrc
-
     view = fit.linearisation
     if not np.ptp(fit.data.y) or (view.rank < 2 and not np.ptp(view.fitted)):
         return []
     total, left = _costs_of_constant_and_model(fit)
     if left < (1 - _EXPLAINS_MUCH) * total:
         return []
-    n_extra, gain = max(view.rank - 1, 1), max(total - left, 0.0) / fit.noise_scale**2
-    p_value = float(fdtrc(n_extra, fit.dof if fit.noise_scale != 1 else 1e9, gain / n_extra))
-    if p_value < (0.05 if plan_for(fit.problem).is_linear else 0.01):
+    gain, noise_dof = max(total - left, 0.0) / fit.noise_scale**2, np.inf if fit.noise_scale == 1 else fit.dof
+    is_linear = plan_for(fit.problem).is_linear
+    if beats_constant(np.array(gain), np.array(fit.n_points), np.array(fit.dof), np.array(noise_dof), is_linear):
         return []
     message = (
-        "The model fits no better than a constant: the data show no clear sign of its shape. "
+        "The model fits no better than a constant, beyond what chance could give. "
         "Check the columns and the model, or measure more points over a wider range."
     )
     return [Finding("no_better_than_constant", message)]
