@@ -135,7 +135,7 @@ def test_bad_curves_get_a_status_and_disturb_no_other(start):
     assert np.isnan([fits.params["tau"][:5], fits.stderr["tau"][:5], fits.derive("a/tau").value[:5]]).all()
     np.testing.assert_allclose(fits.params["tau"][6:], clean.params["tau"][6:], rtol=1e-4)
     assert [fit.status for fit in fits] == list(fits.status)
-    assert "not_finite" in str(fits[2]) or "not finite" in str(fits[2])
+    assert all(DECAY in str(fits[place]) for place in range(1, 3))
 
 
 def test_a_negative_count_fails_only_its_curve():
@@ -229,3 +229,9 @@ def test_ctrl_c_stops_hours_of_work():
         "run(1); threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start(); run(1_000_000)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).returncode == -signal.SIGINT
+
+
+def test_derived_errors_of_a_polynomial_far_from_zero():
+    y = curves(3)
+    near, far = (sf.fit_many("poly2", X + shift, y) for shift in (0, 1.7e9))
+    np.testing.assert_allclose(far.derive("2*c2").stderr, 2 * near.stderr["c2"], rtol=1e-5)

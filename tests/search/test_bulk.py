@@ -76,3 +76,12 @@ def test_a_start_for_one_parameter_picks_the_feature():
     y = 50 * np.exp(-((X - 15) ** 2) / 18) + 40 * np.exp(-((X - 45) ** 2) / 18)
     y = y + np.random.default_rng(0).normal(size=(300, 64))
     np.testing.assert_allclose(sf.fit_many(PEAK, X, y, start={"m": 44}).params["m"], 45, atol=1)
+
+
+@pytest.mark.parametrize("loss", ["huber", "cauchy"])
+def test_wild_points_do_not_draw_a_robust_peak(loss):
+    rng = np.random.default_rng(0)
+    m = rng.uniform(10, 54, 400)
+    y = 40 * np.exp(-((X - m[:, None]) ** 2) / 50) + rng.normal(size=(400, 64))
+    y += (rng.random(y.shape) < 0.04) * rng.normal(0, 80, y.shape)
+    np.testing.assert_allclose(sf.fit_many(PEAK, X, y, loss=loss).params["m"], m, atol=1)

@@ -62,6 +62,8 @@ def fit_many(
     if unknown.pop("shared", None):
         raise InputError("fit_many fits each curve on its own. For shared parameters, use fit with by= and shared=.")
     refuse_unknown(unknown, fit_many)
+    if not (threads is None or (isinstance(threads, int | np.integer) and threads > 0)):
+        raise InputError(f"threads is {threads!r}; use a whole number, 1 or more, or None for every core.")
     options = {"start": start, "bounds": bounds, "fixed": fixed, "sigma_kind": sigma_kind, "loss": loss}
     options |= {"search": search, "seed": seed, "threads": threads, "sigma": sigma, "x_sigma": x_sigma}
     if dim is not None or (by is None and any(library_of(given) == "xarray" for given in (y, data))):
@@ -82,8 +84,6 @@ def fit_many(
 
 def _fits(model: Any, x: Any, y: Any, table: Table | None, by: Any, x_range: Any, **given: Any) -> Fits:
     check_search(given["search"], given["seed"])
-    if not (given["threads"] is None or (isinstance(given["threads"], int | np.integer) and given["threads"] > 0)):
-        raise InputError(f"threads is {given['threads']!r}; use a whole number, 1 or more, or None for every core.")
     columns = {"sigma": given["sigma"], "x_sigma": given["x_sigma"], "x_range": x_range}
     if callable(model):
         resolved, curves = _function_and_curves(model, x, y, table, by, columns, given)

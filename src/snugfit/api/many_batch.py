@@ -55,9 +55,8 @@ class Batch:
         """The batch with the record of every fit."""
         batch = replace(self, records=np.empty(self.n_fits, record_type(len(self.model.params))))
         if self.n_fits:
-            start, is_started = self.parameters.start, np.ones(1, dtype=bool)
-            if np.isnan(start.sum()):
-                is_started = ~np.isnan(start).any(axis=1)
+            is_open = np.isnan(self.parameters.start)
+            is_started = np.asarray(~is_open.any(axis=1) if is_open.any() else [True])
             solve_all(batch, is_started, search=self.search, seed=self.seed, threads=self.threads)
         if self.curves.covariance is not None:
             batch._correlate()
@@ -99,7 +98,7 @@ class Batch:
             found = best_fit(problem, is_started=is_started, search=self.search, seed=self.seed)
         else:
             problem = replace(problem, start=np.full_like(problem.start, np.nan))
-            found = Found(problem, solve_chunk(replace(problem, max_evaluations=1)))
+            found = Found(problem, solve_chunk(replace(problem, max_evaluations=1)), searched=True)
             found.solutions.outcomes["status"] = record["status"]
         return Fit(data, found.problem, found.solutions, self.sigma_kind, found.notes, found.searched, self.seed)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,7 @@ class _FitsOfDask(Fits):
         return self._derived_lazily(quantity).compute()
 
     def _derived_lazily(self, quantity: Model) -> Any:
-        import dask.array as da
-
+        da = _dask_array()
         records = da.asarray(self._records).rechunk(self._arrays[1].chunks[:-1])
         pair = np.dtype([("pair", "f8", (2,))])
         return self._map(partial(_derive_block, quantity, pair), pair, records)["pair"]
@@ -37,8 +37,7 @@ class _FitsOfDask(Fits):
     @cached_property
     def _arrays(self) -> list[Any]:
         """The starts and then the data, each cut as y is, with every curve whole."""
-        import dask.array as da
-
+        da = _dask_array()
         start, y = self._batch.parameters.start, da.asarray(self._batch.curves.arrays[0])
         y = y if y.numblocks[-1] == 1 else y.rechunk({**dict.fromkeys(range(y.ndim - 1), "auto"), y.ndim - 1: -1})
         start = start.reshape(*(self.shape if len(start) > 1 else (1,) * len(self.shape)), -1)
@@ -51,8 +50,7 @@ class _FitsOfDask(Fits):
 
     def _map(self, function: Callable[..., Any], dtype: np.dtype[Any], *more: Any) -> Any:
         """The Dask array of `function(batch, *more)` for the batch in each block."""
-        import dask.array as da
-
+        da = _dask_array()
         batch, axes = self._batch, tuple(range(len(self.shape)))
         bare = replace(
             batch,
@@ -113,6 +111,10 @@ class LazyFits(_FitsOfDask):
 
     def _derived(self, quantity: Model) -> Any:
         return self._derived_lazily(quantity)
+
+
+def _dask_array() -> Any:
+    return import_module("dask.array")
 
 
 def _filled(bare: Batch, start: Any, arrays: list[Any]) -> Batch:

@@ -150,7 +150,7 @@ class Fits:
         rows = [(name, value, self.stderr[name], intervals.get(name)) for name, value in self.params.items()]
         for found in map(self.derive, [derive] if isinstance(derive, str) else derive):
             rows.append((found.name, found.value, found.stderr, None if level is None else found.interval(level)))
-        named = []
+        named: list[tuple[str, Any]] = []
         for name, value, error, interval in rows:
             named += zip([name, f"{name}_stderr", f"{name}_low", f"{name}_high"], [value, error, *(interval or ())])  # noqa: B905
         status = self._each(partial(_statuses, [status.value for status in STATUSES]), object)
@@ -172,15 +172,17 @@ class Fits:
 
     def plot(self, params: str | Sequence[str] | None = None) -> "Figure":
         """A map of each parameter for an image, and otherwise its values against the groups."""
+        from snugfit.show.plot import shown
         from snugfit.show.plot.batch import plot_parameters
 
-        return plot_parameters(self, params, by=", ".join(self.by) or "group")
+        return shown(plot_parameters(self, params, by=", ".join(self.by) or "group"))
 
     def plot_curves(self, which: Any = None, *, xscale: str | None = None, yscale: str | None = None) -> "Figure":
         """A small panel of data and fit for each curve in `which`: labels, indices or a mask."""
+        from snugfit.show.plot import shown
         from snugfit.show.plot.batch import plot_curves
 
-        return plot_curves(self, which, xscale=xscale, yscale=yscale)
+        return shown(plot_curves(self, which, xscale=xscale, yscale=yscale))
 
     @property
     def findings(self) -> list[Finding]:

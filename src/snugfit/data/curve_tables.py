@@ -167,7 +167,7 @@ def _columns(
         source=Source(None, 0, 0) if table is None else Source(table.path, 0, 0, table.lines_skipped, table.sheet),
         row_names=rows,
         sigma=chosen.covariance,
-        sigma_label=chosen.sigma and chosen.sigma.label,
+        sigma_label=chosen.sigma.label if chosen.sigma else None,
         x_sigma_labels=tuple(column.label if column else Label("0") for column in x_sigmas),
         findings=(*([] if table is None else table_findings(table, chosen)), *findings),
     )

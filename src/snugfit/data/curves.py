@@ -91,7 +91,7 @@ class Curves:
         if not self.x_range:
             return self._lengths(chosen)
         [x] = self._take(chosen, self.arrays[1:2])
-        return self._lengths(chosen) - np.count_nonzero(self._is_outside(x), axis=1)
+        return np.asarray(self._lengths(chosen) - np.count_nonzero(self._is_outside(x), axis=1))
 
     def dataset(self, curve: int, block: Block) -> tuple[Dataset, Ints]:
         """The usable points in the block of one curve, and where in the block they are."""

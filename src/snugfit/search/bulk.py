@@ -27,7 +27,7 @@ from snugfit.engine.solve import in_threads, solve_chunk
 from snugfit.kernels import state
 from snugfit.progress import progress
 from snugfit.search.bulk_checks import Look, close_looks, constant_costs, first_looks, scores, stand_out, variances
-from snugfit.search.bulk_library import Library, grid_for
+from snugfit.search.bulk_library import Library, grid_for, without_spikes
 from snugfit.search.canonical import canonical
 from snugfit.search.domain import NotFiniteError
 from snugfit.search.reduce import plain
@@ -119,7 +119,8 @@ class _Work:
         self.looks[fits] = first_looks(solutions, constants)
 
     def from_library(self, library: Library, n_starts: int, fits: Chosen, problem: Problem) -> None:
-        starts, held = library.best(problem, n_starts), sorted(problem.fixed)
+        calm = without_spikes(problem) if problem.loss.is_robust else problem
+        starts, held = library.best(calm, n_starts), sorted(problem.fixed)
         starts[:, :, held] = problem.start[:, None, held]
         # A start for only some parameters says which feature is meant. A whole one has been tried already.
         is_open = np.isnan(problem.start)
@@ -127,10 +128,10 @@ class _Work:
         is_hint[:, [*held, *problem.model.linear(problem.fixed)]] = False
         if is_hint.any():
             hinted = np.where(is_hint[:, None], problem.start[:, None], starts)
-            self.offer(fits, problem, _settle(_best_of(problem, hinted)))
+            self.offer(fits, problem, _settle(_best_of(problem, calm.y, hinted)))
             if n_starts == 1:
                 return
-        self.offer(fits, problem, _settle(_best_of(problem, starts)), strays=is_hint.any(axis=1))
+        self.offer(fits, problem, _settle(_best_of(problem, calm.y, starts)), strays=np.asarray(is_hint.any(axis=1)))
 
     def in_full(self, fits: Chosen, problem: Problem) -> None:
         solutions = solve_chunk(replace(_with_whole_start(problem), max_evaluations=1))
@@ -255,13 +256,18 @@ def _with_amplitudes(problem: Problem) -> Problem:
     return replace(problem, start=solve_chunk(squares).params)
 
 
-def _best_of(problem: Problem, starts: Floats) -> Problem:
-    """The Problem started from where the best of each curve's starts, (n_fits, n_starts, n_params), gets in a dash."""
+def _best_of(problem: Problem, calm_y: Floats, starts: Floats) -> Problem:
+    """The Problem started from where the best of each curve's starts, (n_fits, n_starts, n_params), gets in a dash.
+
+    Amplitudes are first taken from `calm_y`, which has no outliers.
+    """
     n_fits, n_starts, n_params = starts.shape
     curves = np.repeat(np.arange(n_fits), n_starts) if n_starts > 1 else None
-    race = _with_amplitudes(replace(problem, start=starts.reshape(-1, n_params), curves=curves))
+    race = _with_amplitudes(replace(problem, y=calm_y, start=starts.reshape(-1, n_params), curves=curves))
     if n_starts == 1:
-        return race
+        return replace(race, y=problem.y)
+    # Under the milder robust losses, a narrow peak on one wild point could win.
+    race = replace(race, y=problem.y, loss=Loss.CAUCHY if problem.loss.is_robust else problem.loss)
     found = solve_chunk(replace(race, max_evaluations=_budget(problem) // 4))
     winners = scores(race, found).reshape(n_fits, n_starts).argmin(axis=1) + n_starts * np.arange(n_fits)
     return replace(problem, start=found.params[winners])
@@ -269,7 +275,7 @@ def _best_of(problem: Problem, starts: Floats) -> Problem:
 
 def _budget(problem: Problem) -> int:
     """Evaluations that are plenty for an ordinary fit. Reweighted ones need more."""
-    return (10 if problem.loss is Loss.SQUARES else 30) * (problem.start.shape[1] + 1)
+    return (10 if problem.loss is Loss.SQUARES else 30) * (len(problem.model.params) + 1)
 
 
 def _settle(problem: Problem) -> Solutions:

@@ -50,7 +50,7 @@ def constant_costs(problem: Problem, solutions: Solutions) -> Floats:
         return solve(replace(constant, tolerance=problem.tolerance)).cost
     scales = np.where(solutions.outcomes["scale"] < np.inf, solutions.outcomes["scale"], 1.0)
     sigma = scales[:, None] * (np.ones_like(problem.y[:1]) if problem.sigma is None else problem.sigma)
-    return solve(replace(constant, sigma=sigma, scale=1.0, tolerance=problem.tolerance)).cost * scales**2
+    return np.asarray(solve(replace(constant, sigma=sigma, scale=1.0, tolerance=problem.tolerance)).cost * scales**2)
 
 
 @lru_cache(maxsize=16)

@@ -4,10 +4,12 @@ Each entry's model is tabulated once, on a grid of x, as one column for each lin
 onto that grid, so a few matrix products give the least-squares cost of every entry for every curve.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.problem import Problem
@@ -33,6 +35,19 @@ def grid_for(problems: list[Problem]) -> Floats:
     points = np.unique(pooled)[None] if len(pooled) == 1 else np.unique(pooled, axis=1)
     size = np.clip(2 * max(problem.y.shape[1] for problem in problems), _LEAST_GRID, _MOST_GRID)
     return points.take(np.unique(np.linspace(0, points.shape[1] - 1, size).astype(np.int64)), axis=1)
+
+
+def without_spikes(problem: Problem) -> Problem:
+    """The Problem with each y replaced by the median of its neighbours in x, where there is one variable."""
+    half = min(problem.y.shape[1] // 12, 2)
+    if problem.x.shape[1] > 1 or not half:
+        return problem
+    order, calm = np.broadcast_to(problem.x[:, 0].argsort(axis=1), problem.y.shape), np.empty(problem.y.shape)
+    padded = np.pad(np.take_along_axis(problem.y, order, axis=1), [(0, 0), (half, half)], mode="reflect")
+    windows = np.sort(sliding_window_view(padded, 2 * half + 1, axis=1))
+    middles = np.count_nonzero(~np.isnan(windows), axis=2, keepdims=True) // 2
+    np.put_along_axis(calm, order, np.take_along_axis(windows, middles, axis=2)[..., 0], axis=1)
+    return replace(problem, y=np.where(np.isfinite(problem.y), calm, problem.y))
 
 
 class Library:
@@ -64,7 +79,7 @@ class Library:
                 picks[piece, place] = gains.argmax(axis=1)
                 if place + 1 < n_starts:
                     np.putmask(gains, self._alike[picks[piece, place]], -np.inf)
-        return self.entries[picks]
+        return np.asarray(self.entries[picks])
 
     @cached_property
     def _products(self) -> dict[tuple[int, int], Floats]:
@@ -87,7 +102,7 @@ class Library:
     def _gains(self, gram: dict[tuple[int, int], Floats], sums: Floats) -> Floats:
         """How far each entry lowers each curve's cost from that of zero, by elimination in the normal equations."""
         right, n = [sums @ column.T for column in self.columns], self.n_linear
-        gains = 0.0
+        gains: Floats | float = 0.0
         if len(right) > n:
             gains = 2 * right.pop() - gram[n, n]
             right = [part - gram[i, n] for i, part in enumerate(right)]

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.drive import run
+from snugfit.engine.linearisation import Linearisation
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.rank import directions, lengths_of
 from snugfit.engine.solutions import Solutions
+from snugfit.engine.solve import solve_chunk
 from snugfit.expr.evaluate import evaluate
 from snugfit.kernels import state
 from snugfit.model.model import Model
@@ -21,6 +23,7 @@ from snugfit.uncertainty.spread import _CANCELLED
 
 Records: TypeAlias = NDArray[Any]
 
+_MOST_INFLATION = 1e9  # Past this, a polynomial's errors are right only in the basis that it was solved in.
 _FALSE_ALARMS = 0.01  # The share of pure noise that a linear model is allowed to pass as a signal.
 
 
@@ -96,8 +99,13 @@ def derived(quantity: Model, problem: Problem, records: Records) -> Floats:
         # Records keep no covariance, so that they stay small; one more evaluation brings it back.
         again = replace(problem, start=np.ascontiguousarray(records["params"])).take(fits)
         plan, kept = plan_for(again), records[fits]
-        factors, gradients = run(again, plan).factors, rows[fits][:, 1 + plan.free]
-        errors = _unit_errors(gradients, factors, kept["stderr"][:, plan.free], kept["n_points"] - kept["dof"])
+        (_, _, factors, outcomes), gradients = run(again, plan), rows[fits, 1:]
+        ranks = kept["n_points"] - kept["dof"]
+        errors = _unit_errors(gradients[:, plan.free], factors, kept["stderr"][:, plan.free], ranks)
+        is_blurred = (outcomes["inflation"] > _MOST_INFLATION) & (kept["status"] == state.CONVERGED)
+        for fit in np.flatnonzero(is_blurred & plan.is_linear):
+            one = again.take(slice(fit, fit + 1))
+            errors[fit] = lengths_of(gradients[fit] @ Linearisation(one, solve_chunk(one)).root)
         found[fits, 1] = scaled(errors[:, None], kept["noise"])[:, 0]
     return found
 
