@@ -94,7 +94,8 @@ class Landmarks:
         found = [marks.peaks(variable) for marks in (self, self.source) if marks]
         total = np.concatenate([power / power.sum() for _, power in found]).cumsum()
         picks = total[:-1].searchsorted(rng.random((2, n)) * total[-1])
-        return np.concatenate([peaks for peaks, _ in found]).take(picks)
+        picked: Floats = np.concatenate([peaks for peaks, _ in found])[picks]
+        return picked
 
     def peaks(self, variable: int) -> tuple[Floats, Floats]:
         """The angular frequencies of the tallest peaks in the signal's periodogram, and their power over noise's."""

@@ -35,10 +35,11 @@ class Layout(NamedTuple):
     linear: frozenset[int]
     nonlinear: frozenset[int]
     parts: tuple[frozenset[int], ...]
-    switches: tuple[tuple[Node, list[int]], ...]
-    amplitudes: frozenset[int]
-    swaps: tuple[tuple[list[int], list[int]], ...]
-    is_periodic: bool
+    is_periodic: bool = True
+    phases: frozenset[int] = frozenset()
+    amplitudes: frozenset[int] = frozenset()
+    swaps: tuple[tuple[list[int], list[int]], ...] = ()
+    switches: tuple[tuple[Node, list[int]], ...] = ()
 
 
 @lru_cache(maxsize=256)
@@ -48,7 +49,7 @@ def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
     nonlinear = frozenset(range(len(model.params))) - fixed - linear
     if model.expression is None:
         each = tuple(frozenset([j]) for j in sorted(nonlinear) if len(nonlinear) > 1)
-        return Layout(None, linear, nonlinear, each, (), frozenset(), (), True)
+        return Layout(None, linear, nonlinear, each)
     [root], variables = simplify([model.expression]), frozenset(model.variables)
 
     def indices(names: frozenset[str]) -> frozenset[int]:
@@ -57,15 +58,17 @@ def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
     nodes = [node for node in in_order([root]) if node.names & variables and indices(node.names)]
     parts = dict.fromkeys(map(indices, _pieces(root, variables)))
     pieces = [term for term in terms(root, variables) if indices(term.shape.names)]
+    waves = [node.args[0] for node in nodes if node.op in PERIODIC]
     return Layout(
         root,
         linear,
         nonlinear,
-        tuple(part for part in parts if part and part != nonlinear),
-        tuple((crossing(node), sorted(indices(node.names))) for node in nodes if node.op in SWITCHES),
-        frozenset(j for term in pieces for j in linear if model.params[j] in term.coefficient.names),
-        tuple(_swaps([(term.shape, sorted(indices(term.shape.names))) for term in pieces])),
-        any(node.op in PERIODIC for node in nodes),
+        parts=tuple(part for part in parts if part and part != nonlinear),
+        is_periodic=bool(waves),
+        phases=indices(frozenset(part.name for wave in waves for _, part in summands(wave))),
+        amplitudes=frozenset(j for term in pieces for j in linear if model.params[j] in term.coefficient.names),
+        swaps=tuple(_swaps([(term.shape, sorted(indices(term.shape.names))) for term in pieces])),
+        switches=tuple((crossing(node), sorted(indices(node.names))) for node in nodes if node.op in SWITCHES),
     )
 
 

@@ -33,7 +33,8 @@ def candidates(
     known[linear] = np.nan
     sketch = Roles(problem, known, marks, rng, n)
     with np.errstate(all="ignore"):
-        if guessing and (unknown := sorted(sketch.open - {names[j] for j in linear})):
+        # A phase is always an angle, and one on the scale of x or y could lose all its digits.
+        if guessing and (unknown := sorted(sketch.open - {names[j] for j in layout.linear | layout.phases})):
             draw_blindly(sketch, [unknown[rng.integers(len(unknown))]])
         if layout.root:
             with suppress(RecursionError):  # Too deep a graph is searched as if it had none.
