@@ -85,3 +85,11 @@ def test_wild_points_do_not_draw_a_robust_peak(loss):
     y = 40 * np.exp(-((X - m[:, None]) ** 2) / 50) + rng.normal(size=(400, 64))
     y += (rng.random(y.shape) < 0.04) * rng.normal(0, 80, y.shape)
     np.testing.assert_allclose(sf.fit_many(PEAK, X, y, loss=loss).params["m"], m, atol=1)
+
+
+def test_a_faint_peak_at_one_end_is_not_taken_for_a_dip_at_the_other():
+    rng = np.random.default_rng(0)
+    m, s = rng.uniform(3, 60, 3000), rng.uniform(2, 15, 3000)
+    y = 14 * np.exp(-((X - m[:, None]) ** 2) / (2 * s[:, None] ** 2)) + rng.normal(0, 3, (3000, 64))
+    best = sf.fit_many(PEAK, X, y, start={"a": 14, "m": m, "s": s, "c": 0}, search=False)
+    assert np.sum(~(sf.fit_many(PEAK, X, y).ssr <= best.ssr * (1 + 1e-5)) & best.sound) <= 3

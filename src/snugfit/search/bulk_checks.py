@@ -22,6 +22,8 @@ from snugfit.model.model import Model
 _HINT, _SIGN = 2.3, 3.4
 # Noise alone gives a term an amplitude of up to five standard errors, wherever it fits best.
 _FIRM_AMPLITUDE = 7.0
+# Below this gain in variances, a wrong shape can leave no pattern: a dip at one end passes for a peak at the other.
+_PLAIN_SIGNAL = 600.0
 _ROUNDING = 1e-20  # A cost below this share of a constant's is as good as zero.
 
 
@@ -30,7 +32,7 @@ class Look(IntEnum):
 
     HOPELESS = 0  # The data allow no fit at all.
     CLEAN = 1
-    UNSURE = 2  # A hint of a pattern in the residuals.
+    UNSURE = 2  # A hint of a pattern in the residuals, or too much noise to see one.
     NOISE = 3  # Little better than a constant, with no pattern left.
     WEAK = 4  # Not converged, or with a term so faint that it may have settled on noise.
     POOR = 5  # A pattern in the residuals, or far more scatter than other curves have.
@@ -100,7 +102,8 @@ def close_looks(problem: Problem, solutions: Solutions, constants: Floats, usual
     is_faint |= constants - solutions.cost < 2 * _FIRM_AMPLITUDE**2 * variance
     pattern = np.where(solutions.cost > _ROUNDING * constants, _pattern(problem, solutions), 0.0)
     is_poor = (pattern > _SIGN) | (pattern < -_SIGN - 1) | ((variance > usual_variance) & (looks != Look.NOISE))
-    found = np.where(is_poor, Look.POOR, np.where(pattern > _HINT, Look.UNSURE, Look.CLEAN))
+    is_unsure = (pattern > _HINT) | (constants - solutions.cost < _PLAIN_SIGNAL * variance)
+    found = np.where(is_poor, Look.POOR, np.where(is_unsure, Look.UNSURE, Look.CLEAN))
     looks[(looks == Look.CLEAN) & is_faint] = Look.WEAK
     return np.where(looks == Look.HOPELESS, looks, np.maximum(looks, found))
 
