@@ -19,6 +19,8 @@ from snugfit.uncertainty.valley import Valley
 
 # In standard errors; the cost is then right to its square.
 _TOLERANCE = 1e-4
+# For each solve of a model that is called from Python. A warm start takes a few; a runaway would take them all.
+_CALLED_EVALUATIONS = 50
 # A reach below this share of the weighted data's length is lost in the rounding of the cost.
 _ROUNDING = 1e-10
 # A drawn profile spans the interval at this level, with this many values on each side.
@@ -108,6 +110,8 @@ def smooth_problem(fit: Fitted) -> tuple[Problem, float]:
     A robust fit becomes least squares with its final weights, which has the same answer and the same errors.
     """
     problem = replace(fit.problem, start=fit.solutions.params, tolerance=_TOLERANCE)
+    if problem.model.expression is None:
+        problem = replace(problem, max_evaluations=_CALLED_EVALUATIONS)
     if not problem.loss.is_robust:
         return problem, fit.cost
     linear = fit.linearisation
