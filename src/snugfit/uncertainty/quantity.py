@@ -97,7 +97,7 @@ def profile_ends(quantity: Quantity, reach: float, half: float) -> tuple[float, 
         # The made-up point gives a little, which must not carry a positive quantity past zero.
         is_past_zero = np.inf > side * end.value > 0 >= side * quantity.at(end.params[None])[0]
         ends.append(0.0 if is_past_zero else end.value)
-    return ends[0], ends[1]
+    return min(ends[0], value), max(ends[1], value)
 
 
 def _valley(quantity: Quantity, reach: float, half: float) -> Valley:
