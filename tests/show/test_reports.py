@@ -13,9 +13,9 @@ from kinds import AWKWARD, KINDS, LINE, X, fit_of
 from scipy import stats
 
 import snugfit as sf
+from snugfit.rounding import with_error
 from snugfit.show.characters import width_of
 from snugfit.show.document import Facts, Grid, Paragraph
-from snugfit.show.rounding import with_error
 from snugfit.show.text import as_text
 
 STORED = Path(__file__).parent / "stored"

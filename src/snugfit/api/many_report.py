@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from snugfit.rounding import figure, with_error
 from snugfit.show.document import Block, Bullets, Grid, Heading, Paragraph
-from snugfit.show.rounding import figure, with_error
 
 if TYPE_CHECKING:
     from snugfit.api.many_result import Fits

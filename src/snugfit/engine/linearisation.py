@@ -95,11 +95,10 @@ class Linearisation:
         vectors = self._vectors[:, : self.rank]
         moving = vectors.any(axis=1)
         out = np.empty((self.rank, x.shape[1]))
-        # In pieces that stay in the cache, so that no whole Jacobian is formed. A called function may need all of x.
-        size = _PIECE if self._model.expression else max(x.shape[1], 1)
-        for at in range(0, x.shape[1], size):
-            columns = self._model.columns(self._params, x[:, at : at + size])
-            out[:, at : at + size] = vectors[moving].T @ columns[1 + self.solutions.free[moving]]
+        # In pieces that stay in the cache, so that no whole Jacobian is formed.
+        for piece in self._model.pieces(x.shape[1], _PIECE):
+            columns = self._model.columns(self._params, x[:, piece])
+            out[:, piece] = vectors[moving].T @ columns[1 + self.solutions.free[moving]]
         return out
 
     @cached_property

@@ -89,6 +89,16 @@ class Model:
             + suggestion(str(name), self.params)
         )
 
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether each value depends on its own point alone. A called function may look at all of x."""
+        return self.expression is not None
+
+    def pieces(self, n_points: int, size: int) -> list[slice]:
+        """Runs of points to evaluate one after another; a single run unless the model is pointwise."""
+        size = size if self.is_pointwise else max(n_points, 1)
+        return [slice(at, at + size) for at in range(0, n_points, size)]
+
     def values(self, params: Floats, x: Floats) -> Floats:
         """The model, (n_fits, n_points), for params (n_fits, n_params) and x ([n_fits,] n_variables, n_points)."""
         return evaluate(self.tape, params, x)[:, 0]

@@ -40,6 +40,10 @@ class SharedModel(Model):
     def kinked(self) -> bool:
         return self.base.kinked
 
+    @property
+    def is_pointwise(self) -> bool:
+        return self.base.is_pointwise
+
     def by_group(self, x: Floats) -> Iterator[tuple[int, Ints]]:
         """Each group that x, (n_variables, n_points), has points in, with the indices of those points."""
         codes = x[-1].astype(np.int64)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from snugfit.errors import Finding, listing
+from snugfit.rounding import figure
 from snugfit.show.document import Block, Bullets, Grid, Heading, Paragraph
-from snugfit.show.rounding import figure
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.ranking import Row, n_free
 

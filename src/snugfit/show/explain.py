@@ -13,11 +13,11 @@ from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss, Problem
 from snugfit.errors import listing
 from snugfit.model.shared import SharedModel
+from snugfit.rounding import figure, with_error
 from snugfit.show.document import Block, Grid, Heading, Paragraph
 from snugfit.show.html import as_html
 from snugfit.show.markup import as_markdown
 from snugfit.show.normal_equations import linear_working
-from snugfit.show.rounding import figure, with_error
 from snugfit.show.sections import is_direct, method_name, model_equation, scaling
 from snugfit.show.summary import cost_name, kind_applied, uses_differences
 from snugfit.show.text import as_text

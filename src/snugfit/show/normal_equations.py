@@ -8,8 +8,8 @@ import numpy as np
 from snugfit.arrays import Floats
 from snugfit.engine.evaluator import whiten
 from snugfit.expr.graph import Node, number, symbol
+from snugfit.rounding import figure
 from snugfit.show.document import Block, Equation, Facts, Heading, Paragraph
-from snugfit.show.rounding import figure
 from snugfit.show.typeset import equation
 from snugfit.show.working import DIGITS, MOST_COLUMNS, free_of, matrix, sampled, square, worked
 from snugfit.uncertainty.fitted import Fitted

@@ -9,10 +9,10 @@ from snugfit import __version__
 from snugfit.engine.solutions import Status
 from snugfit.errors import listing
 from snugfit.model.shared import SharedModel
+from snugfit.rounding import figure
 from snugfit.show.document import Paragraph
 from snugfit.show.explain import working_blocks
 from snugfit.show.html import as_html, html_text
-from snugfit.show.rounding import figure
 from snugfit.show.sections import (
     error_sentences,
     is_direct,

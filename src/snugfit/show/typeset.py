@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from snugfit.expr.graph import Node, in_order
 from snugfit.expr.parse import INFIX
+from snugfit.rounding import figure
 from snugfit.show.characters import greek_name
 from snugfit.show.document import Equation, Math
 from snugfit.show.html import html_text
 from snugfit.show.markup import GREEK, NUMBER, latex_number, latex_text
-from snugfit.show.rounding import figure
 
 _MOST_SYMBOLS = 2_000  # Several pages. A graph that reuses its parts can spell out to far more than its size.
 _SUM, _PRODUCT, _POWER = (INFIX[sign][1] for sign in ("+", "*", "**"))

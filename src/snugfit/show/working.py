@@ -9,8 +9,8 @@ import numpy as np
 from snugfit.arrays import Floats, Ints
 from snugfit.expr.graph import number, symbol
 from snugfit.expr.parse import parse
+from snugfit.rounding import figure
 from snugfit.show.document import Equation, Grid
-from snugfit.show.rounding import figure
 from snugfit.show.typeset import equation
 from snugfit.uncertainty.fitted import Fitted
 

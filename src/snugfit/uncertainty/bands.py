@@ -29,8 +29,7 @@ def band(
     stated = stated_sigma(sigma, shape)
     edges = np.empty((2, x.shape[1]))
     with np.errstate(all="ignore"):
-        for at in range(0, x.shape[1], _PIECE):
-            piece = slice(at, at + _PIECE)
+        for piece in fit.model.pieces(x.shape[1], _PIECE):
             edges[:, piece] = _edges(fit, x[:, piece], level, kind, None if stated is None else stated[piece])
     return edges[0].reshape(shape)[()], edges[1].reshape(shape)[()]
 

@@ -35,7 +35,7 @@ def may_bend(fit: Fitted, directions: Floats, reaches: Floats) -> Bools:
         or touches_zero(fit)
     ):
         return np.ones(len(directions), dtype=bool)
-    points = sample_points(fit.n_points)
+    points = sample_points(fit.n_points) if fit.model.is_pointwise else slice(None)
     x, sigma = fit.data.x[:, points], np.broadcast_to(sigmas_of(fit), fit.n_points)[points]
     moves = directions / lengths_of(directions)[:, None] * reaches[:, None]
     moves = np.concatenate([moves, -moves])

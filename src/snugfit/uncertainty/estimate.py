@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.rounding import figure, span, with_error
 from snugfit.uncertainty.distributions import check_level
 
 _MOST_LINES = 20
@@ -38,8 +39,7 @@ class Estimate:
     def __repr__(self) -> str:
         columns = [np.ravel(column) for column in (self.value, self.error, *self.interval())]
         lines = [
-            f"{self.name} = {_rounded(value, error)} ± {error:.3g} "
-            f"(95%: {_rounded(low, error)} to {_rounded(high, error)})"
+            f"{self.name} = {_quoted(value, error, low, high)}"
             for value, error, low, high in zip(*(column[:_MOST_LINES] for column in columns), strict=True)
         ]
         if columns[0].size > _MOST_LINES:
@@ -47,11 +47,9 @@ class Estimate:
         return "\n".join([*lines, self.note] if self.note else lines)
 
 
-def _rounded(value: Any, error: float) -> str:
-    """The value down to the third digit of its error."""
+def _quoted(value: Any, error: float, low: Any, high: Any) -> str:
     if isinstance(value, np.datetime64):
-        return "open" if np.isnat(value) else str(value.astype("M8[m]" if error > 0.01 else "M8[ms]"))
-    if not (0 < error < np.inf and 0 < abs(value) < np.inf):
-        return f"{value:.6g}"
-    digits = 3 + int(np.floor(np.log10(abs(value))) - np.floor(np.log10(error)))
-    return f"{value:.{min(max(digits, 2), 16)}g}"
+        unit = "M8[m]" if error > 0.01 else "M8[ms]"
+        value, low, high = ("open" if np.isnat(date) else date.astype(unit) for date in (value, low, high))
+        return f"{value} ± {figure(error, 2)} days (95%: {low} to {high})"
+    return f"{with_error(value, error)} (95%: {span(value, error, low, high)})"

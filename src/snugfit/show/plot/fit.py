@@ -15,6 +15,7 @@ from snugfit.expr.graph import ZERO
 from snugfit.model.components import components as components_of
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
+from snugfit.rounding import figure, with_error
 from snugfit.show.plot.figure import Sheet, borrowed, hide_labels, set_title
 from snugfit.show.plot.marks import (
     COLOURS,
@@ -33,7 +34,6 @@ from snugfit.show.plot.marks import (
 from snugfit.show.plot.scales import Scale
 from snugfit.show.plot.scene import Scene, Trace
 from snugfit.show.plot.text import shortened
-from snugfit.show.rounding import figure, with_error
 from snugfit.uncertainty.bands import band as band_of
 from snugfit.uncertainty.distributions import check_level
 from snugfit.uncertainty.fitted import Fitted

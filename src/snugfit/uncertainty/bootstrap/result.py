@@ -13,6 +13,7 @@ from snugfit.arrays import Floats
 from snugfit.engine.solutions import STATUSES, Status
 from snugfit.errors import Finding, InputError, listing
 from snugfit.kernels.state import CONVERGED
+from snugfit.rounding import span, with_error
 from snugfit.uncertainty.distributions import check_level
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.influence import leverages, unexplained_shares
@@ -100,9 +101,8 @@ class Bootstrap:
         errors, ends, width = self.stderr, self.interval(), max(map(len, self._fit.model.params))
         lines = [f"Bootstrap of {len(self.samples):,} resamples ({self.method}), with 95% percentile intervals"]
         for name, value in self._fit.params.items():
-            lines.append(
-                f"  {name:{width}} = {value:.6g} ± {errors[name]:.3g}  [{ends[name][0]:.6g}, {ends[name][1]:.6g}]"
-            )
+            error = errors[name]
+            lines.append(f"  {name:{width}} = {with_error(value, error)}  ({span(value, error, *ends[name])})")
         return "\n".join([*lines, *map(str, self.findings)])
 
 

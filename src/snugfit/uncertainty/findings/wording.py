@@ -2,13 +2,12 @@
 
 import math
 
+from snugfit.rounding import figure, with_error
+
 
 def value_and_error(value: float, error: float) -> str:
     """Such as "4.477 ± 0.025"; the value alone if its error is unknown or mere rounding."""
-    if not 1e-10 * abs(value) < error < math.inf:
-        return f"{value:.6g}"
-    digits = 2 + (math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) if value else 0)
-    return f"{value:.{max(digits, 2)}g} ± {error:.2g}"
+    return with_error(value, error) if 1e-10 * abs(value) < error < math.inf else figure(value)
 
 
 def chance(p_value: float) -> str:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from snugfit.show.rounding import figure, rounded, span
+from snugfit.rounding import figure, rounded, span
 
 
 @pytest.mark.parametrize(
