@@ -1,6 +1,7 @@
 """Loading a large text file with Polars, by the plan found from its head."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +14,9 @@ from snugfit.data.dataset import Label
 from snugfit.data.layout import COMMENT, Grid
 from snugfit.data.parse import is_date_name
 from snugfit.data.plan import Plan, too_many_cells
-from snugfit.data.split import SPACES, TOKEN, split_lines, split_rows
+from snugfit.data.split import MOST_LINES_IN_CELL, SPACES, TOKEN, split_lines, split_rows
 from snugfit.data.table import Table
-from snugfit.data.text import Content, check_not_cut_off, decode
+from snugfit.data.text import Content, check_not_cut_off, decode, needs_recoding
 from snugfit.errors import InputError
 
 _TAIL = 2**14
@@ -26,25 +27,68 @@ _LINE = "line"
 
 def load(content: Content, plan: Plan) -> Table:
     """The whole table. Plain numbers are parsed as they are read; other columns stay text until used."""
-    head = content.read(0, _TAIL)
-    if b"\0" in head or re.search(rb"\r(?!\n|\Z)", head):
+    if needs_recoding(content.read(0, _TAIL)):
         content = _as_utf8(content)
     stop, n_footer, left_out = _find_footer(content, plan)
     first = plan.extent.body[0].number
     body = content.store if stop == content.size else content.read(0, stop)
-    frame = _read_regular(body, plan, parse_numbers=True)
-    if frame is None:
-        frame = _read_regular(body, plan, parse_numbers=False)
-    if frame is None:
-        frame = _read_irregular(_as_utf8(Content(content.name, body)).store, plan)
-    n_lines = first - 1 + len(frame) + n_footer
+    frame = _read_rows(Content(content.name, body), plan, first - 1, first)
     left_out = plan.extent.left_out + [first + len(frame) + offset for offset in left_out]
     plan = replace(plan, extent=replace(plan.extent, left_out=left_out))
+    return _table(frame, plan, first, first - 1 + len(frame) + n_footer, content.name)
+
+
+def load_in_pieces(content: Content, plan: Plan, size: int) -> Iterator[tuple[Table, float]]:
+    """The table in pieces of about `size` bytes, each with its share of the file.
+
+    The last piece accounts for the lines above and below the table.
+    """
+    stop, n_footer, left_out = _find_footer(content, plan)
+    top = first = plan.extent.body[0].number
+    at, inner = 0, replace(plan, header=[], extent=replace(plan.extent, left_out=[]))
+    while at < stop:
+        block = content.read(at, min(at + size, stop))
+        if at + len(block) < stop:
+            block = _whole_rows(block)
+        frame = _read_rows(Content(content.name, block), plan, 0 if at else top - 1, first)
+        at, after = at + len(block), first + len(frame)
+        table = _table(frame, inner, first, len(frame), content.name).as_piece(plan.extent.core)
+        if at == stop:
+            table.lines_skipped += top - 1 - len(plan.header) + n_footer
+            outside = plan.extent.left_out + [after + offset for offset in left_out]
+            table.findings = plan.skipped(top, after - 1, outside) if outside else ()
+        yield table, len(block) / stop
+        first = after
+
+
+def _whole_rows(block: bytes) -> bytes:
+    """The block up to the end of its last whole row, which is not a line end inside a quoted cell."""
+    end = last = block.rfind(b"\n") + 1
+    if not end:
+        raise InputError(f"It has a line of more than {len(block):,} bytes, which is the limit.")
+    n_quotes = block.count(b'"', 0, end)
+    for _ in range(MOST_LINES_IN_CELL):
+        if end and not n_quotes % 2:
+            return block[:end]
+        start = block.rfind(b"\n", 0, max(end - 1, 0)) + 1
+        end, n_quotes = start, n_quotes - block.count(b'"', start, end)
+    return block[:last]
+
+
+def _read_rows(body: Content, plan: Plan, skip: int, first: int) -> pl.DataFrame:
+    """A row for each line after the first `skip`. The first of them is line `first` of the file."""
+    for parse_numbers in (True, False):
+        if (frame := _read_regular(body.store, plan, skip, parse_numbers=parse_numbers)) is not None:
+            return frame
+    return _read_irregular(_as_utf8(body).store, plan, skip, first)
+
+
+def _table(frame: pl.DataFrame, plan: Plan, first: int, n_lines: int, name: str) -> Table:
     numbers: range | Ints = range(first, first + len(frame))
     if all(series.has_nulls() for series in frame):
         is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         frame, numbers = frame.filter(is_filled), np.flatnonzero(is_filled.to_numpy()) + first
-    return plan.table(frame.get_columns(), numbers, n_lines, content.name)
+    return plan.table(frame.get_columns(), numbers, n_lines, name)
 
 
 def _as_utf8(content: Content) -> Content:
@@ -72,7 +116,7 @@ def _find_footer(content: Content, plan: Plan) -> tuple[int, int, list[int]]:
     return content.size - len(b"\n".join(footer)), len(footer) - (not footer[-1]), left_out
 
 
-def _read_regular(body: Path | bytes, plan: Plan, *, parse_numbers: bool) -> pl.DataFrame | None:
+def _read_regular(body: Path | bytes, plan: Plan, skip: int, *, parse_numbers: bool) -> pl.DataFrame | None:
     """The rows in one pass, or None unless all are as regular as the head."""
     assert plan.separator
     rows, columns = plan.extent.body, plan.text_columns()
@@ -89,7 +133,7 @@ def _read_regular(body: Path | bytes, plan: Plan, *, parse_numbers: bool) -> pl.
             body,
             has_header=False,
             separator=plan.separator,
-            skip_lines=rows[0].number - 1,
+            skip_lines=skip,
             schema=schema,
             missing_columns="insert",
             null_values=sorted(marks) or None,
@@ -124,10 +168,10 @@ def _type_of(cells: list[str], label: Label, has_comma: bool) -> type[pl.DataTyp
     return pl.Int64 if has_comma and "," not in joined else pl.Float64
 
 
-def _read_irregular(body: Path | bytes, plan: Plan) -> pl.DataFrame:
+def _read_irregular(body: Path | bytes, plan: Plan, skip: int, first: int) -> pl.DataFrame:
     """A row of text for each line, split by pattern, with nulls for comments and empty lines."""
     assert plan.separator
-    first, width = plan.extent.body[0].number, len(plan.headings)
+    width = len(plan.headings)
     line, mark = pl.col(_LINE), re.escape(plan.separator)
     if plan.separator == SPACES:
         cells = line.str.replace(r"\s#\s.*", "").str.extract_all(TOKEN)
@@ -146,7 +190,7 @@ def _read_irregular(body: Path | bytes, plan: Plan) -> pl.DataFrame:
     ]
     frame = (
         pl.scan_lines(body, name=_LINE)
-        .slice(first - 1)
+        .slice(skip)
         .select(pl.when(~is_comment).then(cells).alias(_LINE))
         .select(fields)
         .collect(engine="streaming")

@@ -39,8 +39,13 @@ def with_full_time(column: Column, table: Table) -> Column:
     if days.dtype.kind + clock.dtype.kind != "Mm" or (clock > DAY).any() or np.isnat(days).all():
         return column
     known = days[~np.isnat(days)]
-    if (known != known.astype("M8[D]")).any() or len(np.unique(known)) == len(known):
+    if (known != known.astype("M8[D]")).any() or (not table.is_piece and len(np.unique(known)) == len(known)):
         return column
+    if kind == "m" and table.is_piece:
+        raise InputError(
+            f"{column.name!r} is a time of day, but the data are read in pieces that start on different days. "
+            f"Use {pair[0].name!r} as x, which takes its time from this column."
+        )
     return replace(column, cells=days + clock if kind == "M" else days - known.min() + clock)
 
 

@@ -47,8 +47,11 @@ class Rows:
     def name(self, indices: ArrayLike) -> str:
         """The rows at these indices as words: "lines 4 and 9", "index 3"."""
         numbers: Any = self.take(np.atleast_1d(np.asarray(indices, dtype=np.int64))).numbers
-        plural = "indices" if self.noun == "index" else f"{self.noun}s"
-        return f"{self.noun if len(numbers) == 1 else plural} {listing(numbers)}"
+        return f"{self.noun_for(len(numbers))} {listing(numbers)}"
+
+    def noun_for(self, count: int) -> str:
+        """The word for this many rows."""
+        return self.noun if count == 1 else "indices" if self.noun == "index" else f"{self.noun}s"
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,11 @@ from snugfit.data.table import Table
 from snugfit.errors import InputError
 
 
-def table_of(data: Any, spelling: Spelling, *, path: str | None = None) -> Table:
-    """The data as a table. Rows are known by index, or by number from 1 if they came from a file."""
+def table_of(data: Any, spelling: Spelling, *, path: str | None = None, first: int | None = None) -> Table:
+    """The data as a table. Rows are known by index, or by number from 1 if they came from a file.
+
+    A piece of a longer table gives the number of its `first` row.
+    """
     named = _named_arrays(data)
     if not named:
         raise InputError(f"{path or 'data'} has no columns.")
@@ -24,14 +27,14 @@ def table_of(data: Any, spelling: Spelling, *, path: str | None = None) -> Table
     named = [(name, cells) for name, cells in named if _is_sequence(cells)]
     if not named:
         raise InputError("data holds no arrays; give a sequence of values under each name.")
-    first = 1 if path else 0
+    is_piece, first = first is not None, first or (1 if path else 0)
     rows = Rows("row" if path else "index", range(first, first + max(len(cells) for _, cells in named)))
     columns = []
     for name, cells in named:
         label = label_of(name)
         label = replace(label, unit=label.unit or column_of(cells, name).label.unit)
         columns.append(Column(name, label, cells, rows, spelling))
-    return Table(columns, rows, path=path)
+    return Table(columns, rows, path=path, is_piece=is_piece)
 
 
 def _is_sequence(cells: Any) -> bool:

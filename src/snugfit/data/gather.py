@@ -25,11 +25,31 @@ from snugfit.data.read import read_table
 from snugfit.data.sentinels import check_sentinels
 from snugfit.data.table import Table
 from snugfit.data.variables import as_column, choose_columns, is_key, variables_of
-from snugfit.errors import Finding, InputError
+from snugfit.errors import Finding, InputError, listing
 
 __all__ = ["as_table", "as_x", "gather", "variables_of"]
 
+MOST_NAMED = 8  # Of the rows that were dropped.
 _FLOAT = np.dtype(np.float64)
+
+
+class NoPointsError(InputError):
+    """Every row lacks a value or lies outside the range of x."""
+
+
+@dataclass
+class Part:
+    """What ties the points of one piece to those of the others.
+
+    `first` is the index of its first value, and `origins` are day zero for each variable and then y.
+    `gather` fills in the rest: how many rows it saw, those that it dropped, and the columns that they lacked.
+    """
+
+    first: int = 0
+    origins: Sequence[np.datetime64 | None] = ()
+    n_rows: int = 0
+    dropped: Rows | None = None
+    lacking: Sequence[str] = ()
 
 
 def as_table(
@@ -59,31 +79,35 @@ def gather(
     x_sigma: Any = None,
     by: Any = None,
     x_range: Any = None,
+    part: Part | None = None,
 ) -> Dataset:
     """The points to fit, checked, without the rows that lack a value or lie outside `x_range`.
 
     `response` is the name on the formula's left side. With a table, the other arguments may name columns.
     """
-    if table is sigma is x_sigma is by is x_range is None and len(variables) == 1 and _are_clean(x, y):
+    if table is sigma is x_sigma is by is x_range is part is None and len(variables) == 1 and _are_clean(x, y):
         return Dataset(x[None], y, *_plain_description(variables[0], response, len(y)))
     chosen = choose(variables, response, x, y, table, sigma, x_sigma, by)
     keys = [keys_of(column) for column in chosen.by]
     check_alignment([*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys])
     n_rows = len(chosen.y.values)
-    rows = table.rows if table is not None and len(table) == n_rows else Rows("index", range(n_rows))
+    part = part or Part()
+    part.n_rows, indices = n_rows, range(part.first, part.first + n_rows)
+    rows = table.rows if table is not None and len(table) == n_rows else Rows("index", indices)
     findings = [] if table is None else table_findings(table, chosen)
 
     gaps = {column: _gaps(column.values) for column in chosen.measured}
     gaps |= {c: k.is_null().to_numpy() for c, k in zip(chosen.by, keys, strict=True) if k.has_nulls()}
-    complete = _complete_rows(gaps, rows, findings)
-    x_labels = tuple(_label(column, complete) for column in chosen.x)
+    complete = _complete_rows(gaps, rows, findings, part)
+    *x_origins, y_origin = part.origins or [None] * (len(chosen.x) + 1)
+    x_labels = tuple(_label(column, complete, origin) for column, origin in zip(chosen.x, x_origins, strict=True))
     kept = complete if x_range is None else _within(x_range, chosen.x, x_labels, complete)
     points = _Points(kept, rows if kept is None else rows.take(kept), gaps)
 
     n_points = len(points.rows.numbers)
     n_outside = (n_rows if complete is None else len(complete)) - n_points
     path, n_skipped, sheet = (None, 0, None) if table is None else (table.path, table.lines_skipped, table.sheet)
-    y_label = _label(chosen.y, kept)
+    y_label = _label(chosen.y, kept, y_origin)
     dataset = Dataset(
         x=_stack(list(map(points.numbers, chosen.x, x_labels))),
         y=points.numbers(chosen.y, y_label),
@@ -226,7 +250,7 @@ def check_alignment(columns: Sequence[Column], lengths: Sequence[int]) -> None:
                 "their lengths must be equal."
             )
     if not lengths[0]:
-        raise InputError(f"There are no points to fit: {columns[0].name} is empty.")
+        raise NoPointsError(f"There are no points to fit: {columns[0].name} is empty.")
     series = [c for c in columns if library_of(c.cells) == "pandas" and hasattr(c.cells, "index")]
     for column in series[1:]:
         if not column.cells.index.equals(series[0].cells.index):
@@ -256,28 +280,36 @@ def _gaps(values: NDArray[Any]) -> Bools | None:
     return np.asarray(np.isnan(values))
 
 
-def _complete_rows(gaps: dict[Column, Bools | None], rows: Rows, findings: list[Finding]) -> Ints | None:
+def _complete_rows(gaps: dict[Column, Bools | None], rows: Rows, findings: list[Finding], part: Part) -> Ints | None:
     """The rows with no gap, or None for all. Adds the finding that counts the others."""
     lacking = {column: gap for column, gap in gaps.items() if gap is not None and gap.any()}
     if not lacking:
         return None
     is_dropped = np.logical_or.reduce(list(lacking.values()))
-    names = " or ".join(column.name for column in lacking)
-    if is_dropped.all():
-        raise InputError(f"There are no points to fit: every row lacks a value for {names}.")
-    dropped = np.flatnonzero(is_dropped)
-    message = (
-        f"{len(dropped):,} of {len(is_dropped):,} rows {'was' if len(dropped) == 1 else 'were'} dropped "
-        f"for a missing value of {names}: {rows.name(dropped)}."
-    )
-    findings.append(Finding("rows_dropped", message))
+    part.dropped, part.lacking = rows.take(np.flatnonzero(is_dropped)), [column.name for column in lacking]
+    findings.append(rows_dropped(part.dropped, len(part.dropped.numbers), len(is_dropped), part.lacking))
     return np.flatnonzero(~is_dropped)
 
 
-def _label(column: Column, kept: Ints | None) -> Label:
+def rows_dropped(first: Rows, n_dropped: int, n_rows: int, lacking: Sequence[str]) -> Finding:
+    """The finding that counts the dropped rows and names the first of them. Raises if there are no others."""
+    names = " or ".join(lacking)
+    if n_dropped == n_rows:
+        raise NoPointsError(f"There are no points to fit: every row lacks a value for {names}.")
+    numbers = first.to_array()[:MOST_NAMED].tolist()
+    more = [f"{n_dropped - MOST_NAMED:,} more"] * (n_dropped > MOST_NAMED)
+    message = (
+        f"{n_dropped:,} of {n_rows:,} rows {'was' if n_dropped == 1 else 'were'} dropped "
+        f"for a missing value of {names}: {first.noun_for(n_dropped)} {listing(numbers + more, most=MOST_NAMED + 1)}."
+    )
+    return Finding("rows_dropped", message)
+
+
+def _label(column: Column, kept: Ints | None, origin: np.datetime64 | None = None) -> Label:
     values = column.values
     if values.dtype.kind == "M":
-        return Label(column.label.name, "days", (values if kept is None else values[kept]).min())
+        first = (values if kept is None else values[kept]).min() if origin is None else origin
+        return Label(column.label.name, "days", first)
     unit = "s" if values.dtype.kind == "m" else column.reading.unit
     return replace(column.label, unit=unit) if unit else column.label
 
@@ -295,7 +327,7 @@ def _within(x_range: Any, columns: Sequence[Column], labels: Sequence[Label], ke
     is_inside = (x >= low) & (x <= high)
     inside = np.flatnonzero(is_inside) if kept is None else kept[is_inside[kept]]
     if not inside.size:
-        raise InputError(
+        raise NoPointsError(
             f"No point lies in the range of x from {low:g} to {high:g}; "
             f"{labels[0]} runs from {np.nanmin(x):g} to {np.nanmax(x):g}."
         )

@@ -51,15 +51,18 @@ class Plan:
         ]
         while len(columns) > 1 and columns[-1].is_empty and columns[-1].name == f"column {len(columns)}":
             columns.pop()
-        findings = []
-        if left_out := self.extent.left_out:
-            message = (
-                f"The table was taken to be {self.noun}s {numbers[0]} to {numbers[-1]}. Numbers outside it, "
-                f"at {self.noun}{'s' * (len(left_out) > 1)} {listing(left_out)}, were not used."
-            )
-            findings.append(Finding("rows_skipped", message))
+        left_out = self.extent.left_out
+        findings = self.skipped(numbers[0], numbers[-1], left_out) if left_out else ()
         n_skipped = n_lines - len(numbers) - len(self.header)
         return Table(columns, rows, path=path, sheet=sheet, lines_skipped=n_skipped, findings=findings)
+
+    def skipped(self, first: int, last: int, left_out: Sequence[int]) -> tuple[Finding]:
+        """The finding that these rows, outside the table's first and last, look like data."""
+        message = (
+            f"The table was taken to be {self.noun}s {first} to {last}. Numbers outside it, "
+            f"at {self.noun}{'s' * (len(left_out) > 1)} {listing(left_out)}, were not used."
+        )
+        return (Finding("rows_skipped", message),)
 
     def whole_table(self, n_lines: int, path: str, sheet: str | None = None) -> Table:
         """The table, where the plan was made from all of its rows."""

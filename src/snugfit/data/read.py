@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,7 +11,7 @@ from snugfit.data.cells import Spelling, spelling_of
 from snugfit.data.frames import table_of
 from snugfit.data.records import JSON_START, columns_in
 from snugfit.data.table import Table
-from snugfit.data.text import SMALL_FILE, Content, decode, find_plan, read_small
+from snugfit.data.text import SMALL_FILE, Content, decode, find_plan, needs_recoding, read_small
 from snugfit.errors import InputError, suggestion
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -40,12 +42,30 @@ def read_table(
     spelling = spelling_of(missing, dates, decimal)
     is_path = isinstance(path, str | os.PathLike)
     name = "standard input" if path == "-" else str(path if is_path else getattr(path, "name", "the stream"))
-    try:
+    with naming_file(name):
         return _read(Content(name, _store(path)), sheet, spelling)
+
+
+@contextmanager
+def naming_file(name: str) -> Iterator[None]:
+    """Turn a failure to read into an InputError that names the file."""
+    try:
+        yield
     except InputError as error:
         raise InputError(f"Cannot read {name}. {error}") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}. {error.strerror or error}.") from error
+
+
+def is_parquet(content: Content) -> bool:
+    """Whether the file is Parquet, or is meant to be."""
+    return content.read(0, 5) == b"PAR1\x15" or content.name.lower().endswith(".parquet")
+
+
+def is_plain_text(content: Content) -> bool:
+    """Whether the file is delimited text that can be cut into lines at its newline bytes."""
+    head = content.read(0, 4096)
+    return not (head.startswith(_WORKBOOKS + _COMPRESSED) or needs_recoding(head) or JSON_START.match(decode(head)))
 
 
 def _store(path: Any) -> Path | bytes:
@@ -81,7 +101,7 @@ def _read(content: Content, sheet: str | int | None, spelling: Spelling) -> Tabl
         raise InputError("It is not a workbook, so leave out --sheet (sheet=).")
     if head.startswith(_COMPRESSED):
         raise InputError("It is compressed; unpack it first.")
-    if head.startswith(b"PAR1\x15") or content.name.lower().endswith(".parquet"):
+    if is_parquet(content):
         return _read_parquet(content, spelling)
     if JSON_START.match(decode(head)):
         if content.size > _MOST_JSON:

@@ -17,7 +17,7 @@ TOKEN = (
 _TOKEN = re.compile(TOKEN)
 _SAMPLED_LINES = 100
 # A quoted cell may hold this many line breaks; past that, its opening quote is taken for a stray one.
-_MOST_LINES_IN_CELL = 50
+MOST_LINES_IN_CELL = 50
 
 
 @dataclass(slots=True)
@@ -98,7 +98,7 @@ def _lines_in_row(lines: Sequence[str], first: int, separator: str) -> int:
     """How many lines a row with an open quote takes. A stray quote must not swallow rows of data."""
     if separator == SPACES or not re.search(rf'(^|{re.escape(separator)}) ?"([^"]|"")*$', lines[first]):
         return 1
-    for n_lines, line in enumerate(lines[first + 1 : first + _MOST_LINES_IN_CELL], 2):
+    for n_lines, line in enumerate(lines[first + 1 : first + MOST_LINES_IN_CELL], 2):
         inside, quote, after = line.replace('""', "").partition('"')
         if len(_values(inside.split(separator))[0]) > 1:
             break

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +36,7 @@ class Table:
         sheet: str | None = None,
         lines_skipped: int = 0,
         findings: Sequence[Finding] = (),
+        is_piece: bool = False,
     ) -> None:
         self._columns = tuple(columns)
         self.rows = rows
@@ -41,6 +44,7 @@ class Table:
         self.sheet = sheet
         self.lines_skipped = lines_skipped
         self.findings = tuple(findings)
+        self.is_piece = is_piece
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -96,6 +100,31 @@ class Table:
         if len(filled) > _MOST_LISTED:
             lines.append(f"  and {len(filled) - _MOST_LISTED:,} more")
         return "\n".join(lines)
+
+    def used(self) -> list[str]:
+        """The names of the columns whose values have been asked for."""
+        return [column.name for column in self._columns if "reading" in vars(column)]
+
+    def renewed(self, piece: "Table") -> "Table":
+        """Another piece of the same table, with this one's columns standing in for those that were not read."""
+        own = dict(zip(piece.columns, piece._columns, strict=True))
+        return piece._with([own.get(column.name, column) for column in self._columns])
+
+    def as_piece(self, core: Sequence[int]) -> "Table":
+        """The table as a piece of a longer one, in which the columns at these indices hold values somewhere."""
+        return self._with([replace(c, is_empty=c.is_empty and i not in core) for i, c in enumerate(self._columns)])
+
+    def cut(self, start: int, stop: int) -> "Table":
+        """These rows as a piece. Only the first piece accounts for the lines that were skipped."""
+        rows = Rows(self.rows.noun, self.rows.numbers[start:stop])
+        piece = self._with([replace(column, cells=column.cells[start:stop], rows=rows) for column in self._columns])
+        piece.rows, piece.lines_skipped = rows, 0 if start else self.lines_skipped
+        return piece
+
+    def _with(self, columns: Sequence[Column]) -> "Table":
+        piece = copy(self)
+        piece._columns, piece.is_piece = tuple(columns), True
+        return piece
 
     def position(self, column: Column) -> int:
         """The column's position, from 1."""

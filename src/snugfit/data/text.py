@@ -57,6 +57,11 @@ def decode(raw: bytes) -> str:
     return text
 
 
+def needs_recoding(head: bytes) -> bool:
+    """Whether text that starts so has wide characters, or lines that a newline does not end."""
+    return b"\0" in head or re.search(rb"\r(?!\n|\Z)", head) is not None
+
+
 def read_small(content: Content, spelling: Spelling) -> Table:
     """The table in a file that is short enough to be examined row by row."""
     lines = split_lines(decode(content.read()))

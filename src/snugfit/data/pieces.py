@@ -1,0 +1,225 @@
+"""Data as a sequence of pieces, each small enough to hold, that can be gone through again and again."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from snugfit.data.cells import Spelling, spelling_of
+from snugfit.data.convert import library_of
+from snugfit.data.frames import table_of
+from snugfit.data.gather import as_table
+from snugfit.data.read import is_parquet, is_plain_text, naming_file
+from snugfit.data.size import file_content
+from snugfit.data.table import Table
+from snugfit.data.text import SMALL_FILE, Content, find_plan
+from snugfit.errors import InputError
+from snugfit.progress import progress
+
+T = TypeVar("T")
+
+# A piece is worked through in a fraction of a second, so Ctrl-C acts soon.
+PIECE_ROWS, PIECE_BYTES = 2**19, 2**24
+_PIECE_CELLS = 2**22
+_TASKS_PER_THREAD = 8  # Dask is given this many pieces at a time, which keeps the progress bar moving.
+_TICKS = 10**9
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Some rows: a table, and x, y, sigma and x_sigma as they apply to it. `share` is its part of the whole.
+
+    Arrays start at the index `first`. A Dask `partition` numbers its rows from zero, not knowing those before it.
+    """
+
+    table: Table | None
+    arguments: Mapping[str, Any]
+    share: float
+    first: int = 0
+    partition: int | None = None
+
+
+class Pieces:
+    """The pieces that `read` gives, one at a time on this thread."""
+
+    def __init__(self, read: Callable[[], Iterable[Piece]]) -> None:
+        self.read = read
+
+    def head(self) -> Iterator[Piece]:
+        """The pieces themselves, for a caller who wants only the first few."""
+        return iter(self.read())
+
+    def map(self, function: Callable[[Piece], T], label: str) -> Iterator[T]:
+        """The function of each piece, in order: one pass over the data, with a progress bar."""
+        with progress(_TICKS, label) as advance:
+            for share, result in self._results(partial(_applied, function)):
+                advance(int(share * _TICKS))
+                yield result
+
+    def _results(self, function: Callable[[Piece], T]) -> Iterator[T]:
+        return map(function, self.read())
+
+
+class DaskPieces(Pieces):
+    """Pieces that are Dask tasks. A function runs where its piece is, and only its result travels."""
+
+    def __init__(self, tasks: list[Any]) -> None:
+        super().__init__(lambda: (task.compute() for task in tasks))
+        self.tasks = tasks
+
+    def _results(self, function: Callable[[Piece], T]) -> Iterator[T]:
+        dask, step = sys.modules["dask"], _TASKS_PER_THREAD * _dask_threads()
+        task_for = dask.delayed(function, name="snugfit-piece", traverse=False)
+        for at in range(0, len(self.tasks), step):
+            yield from dask.compute(*map(task_for, self.tasks[at : at + step]))
+
+
+def _dask_threads() -> int:
+    if "distributed" in sys.modules:
+        with suppress(ValueError):  # There is no cluster.
+            return max(sum(sys.modules["distributed"].get_client().nthreads().values()), 1)
+    return int(sys.modules["dask.system"].CPU_COUNT)
+
+
+def _applied(function: Callable[[Piece], T], piece: Piece) -> tuple[float, T]:
+    try:
+        return piece.share, function(piece)
+    except InputError as error:
+        if piece.partition is None:
+            raise
+        raise InputError(f"In partition {piece.partition}, counting its rows from 0: {error}") from None
+
+
+def pieces_of(data: Any, arguments: Mapping[str, Any], *, sheet: Any = None, **reading: Any) -> Pieces:
+    """The pieces of a file, a data frame or arrays. `arguments` are x, y, sigma and x_sigma as they were given."""
+    if data is None:
+        return _of_arrays(arguments)
+    for name, value in arguments.items():
+        if not all(leaf is None or np.isscalar(leaf) for leaf in _leaves(value)):
+            raise InputError(f"{name} is an array, but the data are read in pieces. Make it a column, and name that.")
+    spelling = spelling_of(reading["missing"], reading["dates"], reading["decimal"])
+    if library_of(data) == "dask":
+        delayed, share = sys.modules["dask"].delayed, 1 / data.npartitions
+        make = partial(_partition, spelling, arguments, share)
+        return DaskPieces([delayed(make, traverse=False)(*pair) for pair in enumerate(data.to_delayed())])
+    content = file_content(data) if sheet is None else None
+    tables: Callable[[], Iterator[tuple[Table, float]]]
+    if content and is_parquet(content):
+        tables = _ParquetTables(content, spelling)
+    elif content and content.size > SMALL_FILE and is_plain_text(content):
+        tables = partial(_text_tables, content, spelling)
+    elif library_of(data) == "polars" and hasattr(data, "collect_batches"):
+        tables = partial(_lazy_tables, data, spelling)
+    else:
+        tables = partial(_slices, as_table(data, sheet=sheet, **reading))
+    return Pieces(lambda: (Piece(table, arguments, share) for table, share in tables()))
+
+
+def _partition(spelling: Spelling, arguments: Mapping[str, Any], share: float, place: int, frame: Any) -> Piece:
+    return Piece(table_of(frame, spelling), arguments, share, partition=place)
+
+
+class _ParquetTables:
+    """Reads page by page through PyArrow, since Polars maps the file and decodes a whole row group at once.
+
+    Once the first piece has been used, only the columns that it was asked for are read.
+    """
+
+    def __init__(self, content: Content, spelling: Spelling) -> None:
+        self.content, self.spelling = content, spelling
+        self.head: Table | None = None
+
+    def __call__(self) -> Iterator[tuple[Table, float]]:
+        import polars as pl
+        import pyarrow as pa
+        from pyarrow.parquet import ParquetFile
+
+        name, head, first = self.content.name, self.head, 1
+        used = head and head.used()
+        with naming_file(name):
+            try:
+                with ParquetFile(self.content.store, buffer_size=2**16, pre_buffer=False) as file:
+                    size = min(PIECE_ROWS, _PIECE_CELLS // max(len(used or file.schema), 1) + 1)
+                    for batch in file.iter_batches(size, columns=used or None, use_threads=False):
+                        table = table_of(pl.DataFrame(batch), self.spelling, path=name, first=first)
+                        self.head, first = self.head or table, first + len(table)
+                        yield head.renewed(table) if head and used else table, len(table) / file.metadata.num_rows
+            except pa.ArrowException as error:
+                raise InputError(f"It is a damaged or cut off Parquet file ({error}).") from error
+
+
+def _text_tables(content: Content, spelling: Spelling) -> Iterator[tuple[Table, float]]:
+    from snugfit.data.bulk import load_in_pieces
+
+    with naming_file(content.name):
+        yield from load_in_pieces(content, find_plan(content, spelling), PIECE_BYTES)
+
+
+def _lazy_tables(lazy: Any, spelling: Spelling) -> Iterator[tuple[Table, float]]:
+    import polars as pl
+
+    first, n_rows = 0, lazy.select(pl.len()).collect(engine="streaming").item()
+    for frame in lazy.collect_batches(chunk_size=PIECE_ROWS):
+        yield table_of(frame, spelling, first=first), len(frame) / max(n_rows, 1)
+        first += len(frame)
+
+
+def _slices(table: Table) -> Iterator[tuple[Table, float]]:
+    for at in range(0, len(table), PIECE_ROWS):
+        part = table.cut(at, min(at + PIECE_ROWS, len(table)))
+        yield part, len(part) / len(table)
+
+
+def _of_arrays(arguments: Mapping[str, Any]) -> Pieces:
+    arrays = [(name, leaf) for name, value in arguments.items() for leaf in _leaves(value) if _is_array(leaf)]
+    if not _is_array(arguments["y"]):
+        raise InputError("To be read in pieces, x and y must be NumPy or Dask arrays, or columns of data=.")
+    n_rows = max(arguments["y"].shape)
+    for name, array in arrays:
+        if np.isnan(array.shape).any():
+            raise InputError(f"The length of {name} is unknown; call its compute_chunk_sizes() first.")
+        if name == "sigma" and array.shape == (n_rows, n_rows):
+            raise InputError(
+                "A covariance matrix ties every point to every other, so the data cannot be read in pieces. "
+                "Give one sigma for each point, or use stream=False."
+            )
+        if n_rows not in array.shape:
+            raise InputError(f"{name} has shape {array.shape} but y has {arguments['y'].shape}; they must match.")
+    lazy = next((array for _, array in arrays if library_of(array) == "dask"), None)
+    chunks = None if lazy is None else lazy.chunks[lazy.shape.index(n_rows)]
+    edges = [*range(0, n_rows, PIECE_ROWS), n_rows] if chunks is None else np.unique(np.cumsum([0, *chunks])).tolist()
+    parts = [
+        (None, _cut(arguments, n_rows, slice(start, stop)), (stop - start) / n_rows, start)
+        for start, stop in pairwise(edges)
+    ]
+    if lazy is None:
+        return Pieces(lambda: (Piece(*part) for part in parts))
+    return DaskPieces([sys.modules["dask"].delayed(Piece)(*part) for part in parts])
+
+
+def _is_array(value: Any) -> bool:
+    return bool(getattr(value, "shape", ()))
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, tuple | list) else [value]
+
+
+def _cut(value: Any, n_rows: int, rows: slice) -> Any:
+    """These rows of an array, or of each array in a mapping or a tuple."""
+    if isinstance(value, Mapping):
+        return {name: _cut(item, n_rows, rows) for name, item in value.items()}
+    if isinstance(value, tuple | list):
+        if len(value) == n_rows:
+            return value[rows]
+        return type(value)(_cut(item, n_rows, rows) for item in value)
+    if not _is_array(value):
+        return value
+    return value[rows] if value.shape[0] == n_rows else value[:, rows]

@@ -1,0 +1,43 @@
+"""Whether data are too large to be held in memory, judged without reading them."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from snugfit.data.convert import library_of
+from snugfit.data.read import is_parquet
+from snugfit.data.text import Content
+
+# A fit in memory, with its report, needs about 100 bytes a row.
+MOST_ROWS, MOST_BYTES = 20_000_000, 2 * 10**9
+_HEAD = 2**20
+
+
+def is_too_large(data: Any, y: Any) -> bool:
+    """Whether a file or a Dask array is past the limits. A Dask data frame, whose length is unknown, always is."""
+    if data is None:
+        return library_of(y) == "dask" and not y.size <= MOST_ROWS
+    content = file_content(data)
+    if content is None:
+        return library_of(data) == "dask"
+    return content.size > MOST_BYTES or _n_rows(content) > MOST_ROWS
+
+
+def file_content(data: Any) -> Content | None:
+    """The ordinary file that `data` names, if it names one."""
+    if not isinstance(data, str | os.PathLike) or data == "-":
+        return None
+    path = os.path.expanduser(data)
+    return Content(str(data), Path(path).absolute()) if os.path.isfile(path) and os.access(path, os.R_OK) else None
+
+
+def _n_rows(content: Content) -> float:
+    """The rows of a Parquet file, or the lines of another as its head suggests."""
+    if not is_parquet(content):
+        return content.read(0, _HEAD).count(b"\n") * content.size / _HEAD if content.size > MOST_ROWS else 0
+    import polars as pl
+
+    with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):  # The reader explains any damage.
+        return int(pl.scan_parquet(content.store, glob=False).select(pl.len()).collect().item())
+    return 0
