@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from snugfit.api.models import resolve_model
-from snugfit.api.options import check_search, noise_options, parameter_options, refuse_unknown
-from snugfit.api.prepare import gather_for, problem_for
+from snugfit.api.options import check_search, refuse_unknown
+from snugfit.api.posing import check_size, posed
+from snugfit.api.prepare import gather_for
 from snugfit.api.result import Fit
 from snugfit.data.dataset import Dataset
 from snugfit.data.gather import as_table
+from snugfit.data.size import should_stream
 from snugfit.data.table import Table
-from snugfit.engine.problem import Loss
-from snugfit.errors import FitWarning, InputError
+from snugfit.errors import FitWarning
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
 from snugfit.search.domain import NotFiniteError
@@ -45,6 +46,7 @@ def fit(
     missing: Any = None,
     dates: str | None = None,
     decimal: str | None = None,
+    stream: bool | None = None,
     **unknown: Any,
 ) -> Fit:
     """The best fit of a formula, a built-in model or a Python function to x and y.
@@ -54,31 +56,41 @@ def fit(
     `start`, `bounds` and `fixed` are by parameter name, and none is needed. Bad input raises InputError.
     A fit that is not sound, or that dropped rows, also emits FitWarning.
 
+    A file of over 20 million rows or 2 GB, Dask arrays that long, and a Dask data frame are read in pieces, in
+    bounded memory; `stream` forces or forbids that.
+
     >>> import snugfit as sf
     >>> line = sf.fit("m*x + c", [1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9])
     >>> round(line.params["m"], 2), round(line.stderr["m"], 3)
     (1.96, 0.057)
     """
     refuse_unknown(unknown, fit)
-    table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
-    resolved, points = model_and_points(
-        model, x, y, table, start, bounds, fixed, sigma=sigma, x_sigma=x_sigma, by=by, x_range=x_range
-    )
-    if by is not None or len(shared):
-        from snugfit.api.groups import over_groups
+    result: Fit
+    if stream is not None or data is not None or type(y) is not np.ndarray:
+        stream = should_stream(stream, data, y, is_grouped=by is not None or bool(len(shared)))
+    if stream:
+        from snugfit.api.streamed import fit_pieces
+        from snugfit.data.pieces import pieces_of
 
-        resolved, points, start, bounds, fixed = over_groups(resolved, points, shared, start, bounds, fixed)
-    result = fit_dataset(
-        resolved,
-        points,
-        sigma_kind=sigma_kind,
-        start=start,
-        bounds=bounds,
-        fixed=fixed,
-        loss=loss,
-        search=search,
-        seed=seed,
-    )
+        arguments = {"x": x, "y": y, "sigma": sigma, "x_sigma": x_sigma}
+        pieces = pieces_of(data, arguments, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
+        result = fit_pieces(
+            model, pieces, x_range,
+            sigma_kind=sigma_kind, start=start, bounds=bounds, fixed=fixed, loss=loss, search=search, seed=seed,
+        )  # fmt: skip
+    else:
+        table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
+        resolved, points = model_and_points(
+            model, x, y, table, start, bounds, fixed, sigma=sigma, x_sigma=x_sigma, by=by, x_range=x_range
+        )
+        if by is not None or len(shared):
+            from snugfit.api.groups import over_groups
+
+            resolved, points, start, bounds, fixed = over_groups(resolved, points, shared, start, bounds, fixed)
+        result = fit_dataset(
+            resolved, points,
+            sigma_kind=sigma_kind, start=start, bounds=bounds, fixed=fixed, loss=loss, search=search, seed=seed,
+        )  # fmt: skip
     for finding in urgent_findings(result):
         warnings.warn(finding.message, FitWarning, stacklevel=2)
     return result
@@ -110,31 +122,11 @@ def fit_dataset(
 ) -> Fit:
     """As `fit`, for a model and points that are ready, and without a warning."""
     check_search(search, seed)
-    sigma, x_sigma = data.sigma, data.x_sigma
-    has_cov = sigma is not None and sigma.ndim == 2
-    chosen, kind = noise_options(
-        loss, sigma_kind, has_sigma=sigma is not None, has_x_sigma=x_sigma is not None, has_cov=has_cov
-    )
-    parameters = parameter_options(model, start, bounds, fixed)
-    _check_points(data, len(model.params) - len(parameters.fixed), chosen)
-    problem = problem_for(model, data, parameters, chosen, kind)
+    problem, kind, is_started = posed(model, data, sigma_kind, start, bounds, fixed, loss)
+    check_size(data, problem)
     find = best_shared_fit if isinstance(model, SharedModel) else best_fit
     try:
-        found = find(problem, is_started=parameters.is_started, search=search, seed=seed)
+        found = find(problem, is_started=is_started, search=search, seed=seed)
     except NotFiniteError as error:
         raise error.naming(data.name_rows) from None
     return Fit(data, found.problem, found.solutions, kind, found.notes, found.searched, seed)
-
-
-def _check_points(data: Dataset, n_free: int, loss: Loss) -> None:
-    n_points = len(data.y)
-    if n_points < n_free:
-        raise InputError(
-            f"There {'is only 1 point' if n_points == 1 else f'are only {n_points} points'} for {n_free} parameters. "
-            "Add points, fix some parameters or choose a simpler model."
-        )
-    if loss is Loss.POISSON and data.y.min() < 0:
-        raise InputError(
-            f"loss='poisson' needs counts, but {data.y_label.name} is negative at "
-            f"{data.name_rows(np.flatnonzero(data.y < 0))}. Fit the raw counts, with any background in the model."
-        )

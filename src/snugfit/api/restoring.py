@@ -8,6 +8,7 @@ import numpy as np
 from snugfit.api.options import Parameters, noise_options
 from snugfit.api.prepare import problem_for
 from snugfit.api.result import Fit
+from snugfit.api.streamed_result import StreamedFit
 from snugfit.arrays import Floats, Ints
 from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
 from snugfit.engine.plan import check_shapes, plan_for
@@ -33,8 +34,15 @@ def restored(content: Any) -> Fit:
     data, options = _data(content["data"]), content["options"]
     model = _model(content["model"], data)
     problem, kind = _problem(options, model, data)
-    solutions, notes = _solutions(content["solution"], problem), _findings(content["notes"])
-    fit = Fit(data, problem, solutions, kind, notes, _typed(options["searched"], bool), _whole(options["seed"], 2**256))
+    streamed = content.get("streamed")
+    n_points = len(data.y) if streamed is None else data.source.rows_used
+    _require(n_points >= len(data.y) and (streamed is None or data.groups is problem.cov_root is None), "the sample")
+    solutions, notes = _solutions(content["solution"], problem, n_points), _findings(content["notes"])
+    parts = data, problem, solutions, kind, notes, _typed(options["searched"], bool), _whole(options["seed"], 2**256)
+    if streamed is None:
+        fit = Fit(*parts)
+    else:
+        fit = StreamedFit(*parts, r_squared=float(_floats(streamed, "r_squared", (), is_finite=False)))
     with np.errstate(all="ignore"):  # What cannot be worked with raises here, and not in some later call.
         linear = fit.linearisation
         _require(not linear.began or np.isfinite(linear.fitted).all(), "the parameters")
@@ -77,7 +85,7 @@ def _model(saved: Any, data: Dataset) -> Model:
     return model
 
 
-def _solutions(saved: Any, problem: Problem) -> Solutions:
+def _solutions(saved: Any, problem: Problem, n_points: int) -> Solutions:
     model, plan = problem.model, plan_for(problem)
     n_params, n_free = len(model.params), plan.free.size
     free, outcomes = _indices(saved["free"], n_params), np.zeros(1, OUTCOME)
@@ -88,7 +96,6 @@ def _solutions(saved: Any, problem: Problem) -> Solutions:
         outcomes[name] = _floats(saved, name, (), is_finite=False)
     for name in ("n_points", "rank", "n_evaluations"):
         outcomes[name] = _whole(saved[name])
-    n_points = problem.y.shape[1]
     _require(outcomes["rank"][0] <= min(n_free, n_points), "rank")
     _require(not began or (outcomes["n_points"][0] == n_points and outcomes["scatter"][0] >= 0), "the outcome")
     params = _floats(saved, "params", (n_params,), is_finite=began)

@@ -51,6 +51,8 @@ def save(fit: Fit, path: FilePath) -> None:
         "notes": [asdict(note) for note in fit.notes],
         "data": _data(fit.data),
     }
+    if fit.is_sampled:
+        content["streamed"] = {"r_squared": _listed(fit.r_squared)}
     whole = {"format": FORMAT, "version": VERSION, "snugfit": __version__, "checksum": checksum(content)}
     text = json.dumps(whole | {"fit": content}, allow_nan=False) + "\n"
     if len(text) > MOST_BYTES:

@@ -26,6 +26,7 @@ By = Annotated[Sequence[str], option("--by", "COL", "Fit each group of rows that
 Shared = Annotated[
     Sequence[str], option("--shared", "NAME", "A parameter common to all groups. Repeatable.", repeats=True)
 ]
+Stream = Annotated[bool | None, flag("--stream/--no-stream", "Force or forbid reading the file in pieces.")]
 Resamples = Annotated[int | None, option("--bootstrap", "N", "Also refit N resamples of the points.", int)]
 Derive = Annotated[
     Sequence[str], option("--derive", "EXPR", "A formula of the parameters to report. Repeatable.", repeats=True)
@@ -78,6 +79,7 @@ def fit(
     missing: o.Missing = (),
     dates: o.Dates = None,
     decimal: o.Decimal = None,
+    stream: Stream = None,
     level: o.Level = 0.95,
     bootstrap: Resamples = None,
     derive: Derive = (),
@@ -109,8 +111,13 @@ def fit(
     _check(wanted, is_many=is_many, is_shared=bool(shared))
 
     from snugfit.data.read import read_table
+    from snugfit.data.size import should_stream
 
-    table = read_table(file, sheet=sheet, missing=missing or None, dates=dates, decimal=decimal)
+    reading: dict[str, Any] = {"sheet": sheet, "missing": missing or None, "dates": dates, "decimal": decimal}
+    if should_stream(stream, file, None, is_grouped=is_many or bool(shared)):
+        _check_streamed(wanted)
+        raise Exit(_fit_one(model, file, options | reading | {"stream": True}, wanted))
+    table = read_table(file, **reading)
     if is_many:
         raise Exit(_fit_many(model, table, options, wanted))
     raise Exit(_fit_one(model, table, options | {"shared": o.names_of(shared)}, wanted))
@@ -136,13 +143,21 @@ def _check(wanted: _Wanted, *, is_many: bool, is_shared: bool) -> None:
             raise InputError(f"--{name} is for one fit. Choose one --y or one group, or join the groups by --shared.")
 
 
-def _fit_one(model: str, table: "Table", options: dict[str, Any], wanted: _Wanted) -> int:
+def _check_streamed(wanted: _Wanted) -> None:
+    from snugfit.api.streamed_result import refuse_without_points
+
+    for name in ("bootstrap", "explain", "out"):
+        if getattr(wanted, name):
+            refuse_without_points(f"--{name}")
+
+
+def _fit_one(model: str, data: "Table | str", options: dict[str, Any], wanted: _Wanted) -> int:
     from snugfit.api.fit import fit
     from snugfit.show.sections import SCREENFUL, report_blocks
     from snugfit.show.summary import summarise
     from snugfit.show.text import as_text
 
-    result = fit(model, data=table, **options)
+    result = fit(model, data=data, **options)
     summary = summarise(
         result,
         wanted.level,

@@ -42,7 +42,8 @@ class Part:
     """What ties the points of one piece to those of the others.
 
     `first` is the index of its first value, and `origins` are day zero for each variable and then y.
-    `gather` fills in the rest: how many rows it saw, those that it dropped, and the columns that they lacked.
+    `gather` fills in the rest: how many rows it saw, those that it dropped, the columns that they lacked, and
+    the origins that it would choose by itself.
     """
 
     first: int = 0
@@ -50,6 +51,7 @@ class Part:
     n_rows: int = 0
     dropped: Rows | None = None
     lacking: Sequence[str] = ()
+    earliest: tuple[np.datetime64 | None, ...] = ()
 
 
 def as_table(
@@ -101,6 +103,7 @@ def gather(
     complete = _complete_rows(gaps, rows, findings, part)
     *x_origins, y_origin = part.origins or [None] * (len(chosen.x) + 1)
     x_labels = tuple(_label(column, complete, origin) for column, origin in zip(chosen.x, x_origins, strict=True))
+    part.earliest = (*(label.origin for label in x_labels), _label(chosen.y, complete).origin)
     kept = complete if x_range is None else _within(x_range, chosen.x, x_labels, complete)
     points = _Points(kept, rows if kept is None else rows.take(kept), gaps)
 

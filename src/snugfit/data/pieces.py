@@ -50,18 +50,18 @@ class Pieces:
     def __init__(self, read: Callable[[], Iterable[Piece]]) -> None:
         self.read = read
 
-    def head(self) -> Iterator[Piece]:
-        """The pieces themselves, for a caller who wants only the first few."""
-        return iter(self.read())
+    def each(self, function: Callable[[Piece], T]) -> Iterator[T]:
+        """The function of each piece, reading no further than the caller goes."""
+        return (result for _, result in self._results(partial(_applied, function), ahead=False))
 
     def map(self, function: Callable[[Piece], T], label: str) -> Iterator[T]:
         """The function of each piece, in order: one pass over the data, with a progress bar."""
         with progress(_TICKS, label) as advance:
-            for share, result in self._results(partial(_applied, function)):
+            for share, result in self._results(partial(_applied, function), ahead=True):
                 advance(int(share * _TICKS))
                 yield result
 
-    def _results(self, function: Callable[[Piece], T]) -> Iterator[T]:
+    def _results(self, function: Callable[[Piece], T], *, ahead: bool) -> Iterator[T]:
         return map(function, self.read())
 
 
@@ -69,12 +69,11 @@ class DaskPieces(Pieces):
     """Pieces that are Dask tasks. A function runs where its piece is, and only its result travels."""
 
     def __init__(self, tasks: list[Any]) -> None:
-        super().__init__(lambda: (task.compute() for task in tasks))
         self.tasks = tasks
 
-    def _results(self, function: Callable[[Piece], T]) -> Iterator[T]:
-        dask, step = sys.modules["dask"], _TASKS_PER_THREAD * _dask_threads()
-        task_for = dask.delayed(function, name="snugfit-piece", traverse=False)
+    def _results(self, function: Callable[[Piece], T], *, ahead: bool) -> Iterator[T]:
+        dask, step = sys.modules["dask"], _TASKS_PER_THREAD * _dask_threads() if ahead else 1
+        task_for = dask.delayed(function, traverse=False)
         for at in range(0, len(self.tasks), step):
             yield from dask.compute(*map(task_for, self.tasks[at : at + step]))
 
@@ -140,14 +139,14 @@ class _ParquetTables:
         from pyarrow.parquet import ParquetFile
 
         name, head, first = self.content.name, self.head, 1
-        used = head and head.used()
+        used = None if head is None else head.used()
         with naming_file(name):
             try:
                 with ParquetFile(self.content.store, buffer_size=2**16, pre_buffer=False) as file:
                     size = min(PIECE_ROWS, _PIECE_CELLS // max(len(used or file.schema), 1) + 1)
                     for batch in file.iter_batches(size, columns=used or None, use_threads=False):
                         table = table_of(pl.DataFrame(batch), self.spelling, path=name, first=first)
-                        self.head, first = self.head or table, first + len(table)
+                        self.head, first = table if self.head is None else self.head, first + len(table)
                         yield head.renewed(table) if head and used else table, len(table) / file.metadata.num_rows
             except pa.ArrowException as error:
                 raise InputError(f"It is a damaged or cut off Parquet file ({error}).") from error

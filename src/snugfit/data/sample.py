@@ -24,13 +24,14 @@ def sample_of(data: Dataset, share: float, rng: np.random.Generator) -> Dataset:
     n_runs = max(round(N_RUNS * share), 1)
     stretch = n_points // n_runs
     if stretch <= RUN:
-        return _taken(data, np.arange(n_points))
+        return taken(data, np.arange(n_points))
     # A run lies anywhere in its stretch, so that no period in the data can line up with the runs.
     starts = np.arange(n_runs) * n_points // n_runs + rng.integers(stretch - RUN + 1, size=n_runs)
-    return _taken(data, np.union1d(starts[:, None] + np.arange(RUN), extremes(data)))
+    return taken(data, np.union1d(starts[:, None] + np.arange(RUN), extremes(data)))
 
 
-def _taken(data: Dataset, points: Ints) -> Dataset:
+def taken(data: Dataset, points: Ints) -> Dataset:
+    """A copy of these points."""
     arrays = {name: getattr(data, name).take(points, -1) for name in _ARRAYS if getattr(data, name) is not None}
     return replace(data, row_names=data.row_names.take(points), **arrays)
 

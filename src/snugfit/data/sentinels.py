@@ -1,6 +1,7 @@
 """Numbers such as -9999 that stand for "no value"."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from snugfit.errors import Finding, InputError
 _SENTINEL = re.compile(r"-?99+(\.9+|\.25)?|-9\.99+|-?3276[78]|-?(9\.91?e\+37|9\.969\d*e\+36|1e\+(20|30|3[678]))")
 # A positive run of nines is often a real reading, so it must lie this many spans from the other values.
 _SPANS_AWAY = 3
+_IF_MEASURED = ' If it is a measurement, add --missing none (missing="none").'
 
 
 def check_sentinels(column: Column) -> list[Finding]:
@@ -40,6 +42,15 @@ def check_sentinels(column: Column) -> list[Finding]:
             f"(data=read_table(path, missing={mark}) in Python)."
         )
         if hits.sum() > 1:
-            raise InputError(f'{message} If it is a measurement, add --missing none (missing="none").')
+            raise InputError(message + _IF_MEASURED)
         findings.append(Finding("possible_sentinel", message))
     return findings
+
+
+def refuse_repeated_sentinels(findings: Iterable[Finding]) -> None:
+    """Raise if a sentinel that was alone in one piece of a table is in another too."""
+    first: dict[str, Finding] = {}
+    for finding in findings:
+        column_and_mark = finding.message.rpartition(", far from")[0].rpartition(" at ")[0]
+        if finding.code == "possible_sentinel" and first.setdefault(column_and_mark, finding) != finding:
+            raise InputError(first[column_and_mark].message + _IF_MEASURED)

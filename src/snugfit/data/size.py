@@ -8,13 +8,28 @@ from typing import Any
 from snugfit.data.convert import library_of
 from snugfit.data.read import is_parquet
 from snugfit.data.text import Content
+from snugfit.errors import InputError
 
 # A fit in memory, with its report, needs about 100 bytes a row.
 MOST_ROWS, MOST_BYTES = 20_000_000, 2 * 10**9
 _HEAD = 2**20
 
 
-def is_too_large(data: Any, y: Any) -> bool:
+def should_stream(stream: Any, data: Any, y: Any, *, is_grouped: bool) -> bool:
+    """Whether to read the data in pieces: as `stream` says, or else by their size."""
+    if stream not in (None, True, False):
+        raise InputError(f"stream is {stream!r}; use True, False or None.")
+    if stream is None:
+        stream = _is_too_large(data, y)
+    if stream and is_grouped:
+        raise InputError(
+            "These data are read in pieces, which gives one curve, but groups and several y columns need all the "
+            "rows at once. Use stream=False (--no-stream) if they fit in memory, or fit each on its own."
+        )
+    return bool(stream)
+
+
+def _is_too_large(data: Any, y: Any) -> bool:
     """Whether a file or a Dask array is past the limits. A Dask data frame, whose length is unknown, always is."""
     if data is None:
         return library_of(y) == "dask" and not y.size <= MOST_ROWS

@@ -27,6 +27,8 @@ from snugfit.show.sections import (
 from snugfit.show.summary import Summary, base_of, cost_name, uses_differences
 from snugfit.uncertainty.fitted import Fitted
 
+_NO_WORKING = "The working needs every point, and these data were read in pieces."
+
 
 def report_page(summary: Summary) -> str:
     """The page: what was read, the equation, findings, results, the plot, a methods paragraph and the working."""
@@ -39,7 +41,7 @@ def report_page(summary: Summary) -> str:
         results=as_html([*results(summary), quality(summary)]),
         pictures=_pictures(summary),
         methods=as_html([Paragraph(methods(summary))]),
-        working=as_html(working_blocks(fit)),
+        working=as_html([Paragraph(_NO_WORKING)] if fit.is_sampled else working_blocks(fit)),
         version=__version__,
     )
 
@@ -67,9 +69,11 @@ def methods(summary: Summary) -> str:
         sentences.append("The data did not determine every parameter." if is_open else "The fit did not converge.")
     sentences.append(f"The {cost_name(fit)} was {figure(fit.cost, 4)} on {fit.dof:,} degrees of freedom.")
     sentences += error_sentences(summary)
+    curvature = "" if fit.is_sampled else "allows for the curvature of the model and "
+    evidence = "the residuals of a sample" if fit.is_sampled else "the residuals"
     sentences.append(
-        f"Intervals are at the {percent(summary.level)} level, by snugfit's default method, which allows for the "
-        "curvature of the model and widens them where the residuals suggest uneven or correlated noise."
+        f"Intervals are at the {percent(summary.level)} level, by snugfit's default method, which {curvature}"
+        f"widens them where {evidence} suggest uneven or correlated noise."
     )
     return " ".join(sentences)
 

@@ -25,7 +25,10 @@ class Fitted:
 
     `problem.start` is where the solver set out for this answer. `sigma_kind` is "relative" if there are no
     sigmas. `notes` are the findings of the search, and `searched` says whether a search gave the start.
+    A fit that `is_sampled` holds only some of its points, while its Solutions are those of all.
     """
+
+    is_sampled = False
 
     def __init__(
         self,

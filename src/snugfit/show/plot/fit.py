@@ -130,7 +130,7 @@ def draw_fit(panel: Panel, scene: Scene, curve_colour: Any, label: str | None = 
     for trace in scene.traces:
         points = scene.draw_points(panel, trace, scene.y, bars=True)
         if not scene.has_curve:
-            key.append((points, trace.name or label or "data"))
+            key.append((points, trace.name or label or _points_name(scene.fit)))
             continue
         # A curve that swings to and fro many times would be a block of ink at full width.
         travel = np.nansum(np.abs(np.diff(np.clip(panel.up.shares(trace.y), 0, 1))))
@@ -139,7 +139,7 @@ def draw_fit(panel: Panel, scene: Scene, curve_colour: Any, label: str | None = 
         curve = panel.line(trace.x, trace.y, color=curve_colour or trace.look.colour, linewidth=width, zorder=above)
         curve.set_gid("fit")
         name = trace.name or label
-        key += [((points, curve), name)] if name else [(points, "data"), (curve, "fit")]
+        key += [((points, curve), name)] if name else [(points, _points_name(scene.fit)), (curve, "fit")]
     if not scene.has_curve:
         trace = scene.traces[0]
         key.append((panel.line(trace.x, trace.y, color=curve_colour or GREY, linewidth=1.2, gid="fit"), "equal"))
@@ -191,6 +191,10 @@ def _draw_segments(panel: Panel, scene: Scene) -> list[Entry]:
     lines = panel.segments(x, [scene.y, ends], color=DARK, linewidth=1.2, zorder=2.05)
     total: list[Entry] = [(None, f"sum of squares = {figure(fit.ssr, 4)}")]
     return [(lines, "residuals"), *(total if scene.residuals()[1].name == "Residual" else [])]
+
+
+def _points_name(fit: Fitted) -> str:
+    return "sample of the data" if fit.is_sampled else "data"
 
 
 def _draw_residuals(ax: Axes, scene: Scene) -> None:

@@ -139,13 +139,14 @@ class Scene:
 
     def residuals(self) -> tuple[Floats, Label]:
         """Each point's residual, over its sigma where it has one, and their name."""
+        misses = self.fit.data.y - self.fit.linearisation.fitted
         problem, label = self.fit.problem, self.data.y_label
         if problem.cov_root is not None and self.sigma is not None:
-            return self.fit.residuals / self.sigma, Label("Residual / σ")
+            return misses / self.sigma, Label("Residual / σ")
         is_weighted = problem.sigma is not None or problem.x_sigma is not None or problem.loss == "poisson"
         if is_weighted and self.fit.linearisation.began:
             return self.fit.linearisation.standardised, Label("Residual / σ")
-        return self.fit.residuals, Label("Residual", label.unit if len(label.unit or "") < 6 else None)
+        return misses, Label("Residual", label.unit if len(label.unit or "") < 6 else None)
 
 
 def _ends(x_range: Any, label: Label) -> Floats:

@@ -1,0 +1,47 @@
+"""From checked points and the options of one fit to its Problem."""
+
+from typing import Any
+
+import numpy as np
+
+from snugfit.api.options import noise_options, parameter_options
+from snugfit.api.prepare import problem_for
+from snugfit.data.dataset import Dataset
+from snugfit.engine.problem import Loss, Problem
+from snugfit.errors import InputError
+from snugfit.model.model import Model
+from snugfit.uncertainty.scaling import SigmaKind
+
+
+def posed(
+    model: Model, data: Dataset, sigma_kind: str, start: Any, bounds: Any, fixed: Any, loss: str
+) -> tuple[Problem, SigmaKind, bool]:
+    """The Problem, the kind of sigma that applies, and whether every parameter has a start."""
+    sigma, x_sigma = data.sigma, data.x_sigma
+    has_cov = sigma is not None and sigma.ndim == 2
+    chosen, kind = noise_options(
+        loss, sigma_kind, has_sigma=sigma is not None, has_x_sigma=x_sigma is not None, has_cov=has_cov
+    )
+    parameters = parameter_options(model, start, bounds, fixed)
+    if chosen is Loss.POISSON:
+        check_counts(data)
+    return problem_for(model, data, parameters, chosen, kind), kind, parameters.is_started
+
+
+def check_counts(data: Dataset) -> None:
+    """Raise at a y that cannot be a count."""
+    if data.y.min() < 0:
+        raise InputError(
+            f"loss='poisson' needs counts, but {data.y_label.name} is negative at "
+            f"{data.name_rows(np.flatnonzero(data.y < 0))}. Fit the raw counts, with any background in the model."
+        )
+
+
+def check_size(data: Dataset, problem: Problem) -> None:
+    """Raise if there are fewer points than free parameters."""
+    n_points, n_free = len(data.y), len(problem.model.params) - len(problem.fixed)
+    if n_points < n_free:
+        raise InputError(
+            f"There {'is only 1 point' if n_points == 1 else f'are only {n_points} points'} for {n_free} parameters. "
+            "Add points, fix some parameters or choose a simpler model."
+        )

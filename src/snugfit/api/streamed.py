@@ -1,0 +1,146 @@
+"""One fit to more rows than memory holds: a survey of the pieces, a start from what it kept, then a pass a step."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from snugfit.api.fit import model_and_points
+from snugfit.api.options import check_search
+from snugfit.api.posing import check_size, posed
+from snugfit.api.streamed_result import StreamedFit
+from snugfit.api.survey import Reader, Survey, at_zero, glimpse, names_of, on_points, survey
+from snugfit.data.dataset import Dataset
+from snugfit.data.gather import NoPointsError, Part
+from snugfit.data.pieces import Piece, Pieces
+from snugfit.data.sample import taken
+from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.solutions import Status
+from snugfit.engine.stream import Measured, measured, merged, solve_from_factor, solve_streamed
+from snugfit.errors import InputError
+from snugfit.model.model import Model
+from snugfit.search.domain import NotFiniteError, not_finite
+from snugfit.search.strategy import Found, best_fit
+
+_Origins = tuple[np.datetime64 | None, ...]
+_Attempt = tuple[Part, tuple[Model, Dataset] | None]
+_MOST_HEAD = 1_000  # Points enough to pose the fit and to try the model on.
+
+
+def fit_pieces(
+    model: Any, pieces: Pieces, x_range: Any, *, search: bool | None, seed: int, **options: Any
+) -> StreamedFit:
+    """The fit to all the pieces. The options are `sigma_kind`, `start`, `bounds`, `fixed` and `loss`."""
+    check_search(search, seed)
+    reader, head = _open(pieces, partial(_attempt, model, x_range, options), x_range)
+    problem, kind, is_started = posed(reader.model, head, **options)
+    seen = survey(pieces.map(partial(glimpse, reader, _bare(problem), seed), "Reading"), problem, seed)
+    check_size(seen.sample, problem)
+    problem, passes = on_points(problem, seen.sample), count(2)
+
+    def measure(trial: Problem, scale: float) -> Measured:
+        evaluate = partial(_measure_piece, reader, _bare(trial), scale)
+        return merged(filter(None, pieces.map(evaluate, f"Fitting, pass {next(passes)}")))
+
+    solutions = seen.at_zero and solve_from_factor(at_zero(problem), seen.at_zero)
+    if solutions:
+        found = Found(at_zero(problem), solutions)
+    else:
+        near = _start(problem, seen, partial(best_fit, is_started=is_started, search=search, seed=seed))
+        _check_pointwise(problem, near)
+        solutions = solve_streamed(problem, near.solutions, measure)
+        found = near._replace(problem=replace(problem, start=near.problem.start), solutions=solutions)
+    answer = replace(problem, start=solutions.params)
+    if solutions.status[0] is Status.NOT_FINITE:
+        list(pieces.map(partial(_check_finite, reader, _bare(answer)), "Checking"))
+    unexplained = float(solutions.ssr[0])
+    if problem.loss is Loss.POISSON or problem.x_sigma is not None:
+        unexplained = measure(replace(answer, loss=Loss.SQUARES, x_sigma=None), 0.0).totals[1]
+    r_squared = 1 - unexplained / seen.variation if seen.variation > 0 else np.nan
+    findings = tuple(finding for finding in head.findings if finding.code == "finite_differences")
+    sample = replace(seen.sample, findings=seen.sample.findings + findings)
+    return StreamedFit(sample, found.problem, solutions, kind, found.notes, found.searched, seed, r_squared=r_squared)
+
+
+def _open(pieces: Pieces, attempt: Callable[[_Origins, Piece], _Attempt], x_range: Any) -> tuple[Reader, Dataset]:
+    """The Reader, and some points of the first piece that has any. Dates cost a pass, to find the earliest."""
+    origins: _Origins = ()
+    while True:
+        for part, opened in pieces.each(partial(attempt, origins)):
+            if not origins and any(day is not None for day in part.earliest):
+                earliest = pieces.map(partial(_earliest, attempt), "Reading dates")
+                origins = tuple(
+                    days[0] if days[0] is None else min(days) for days in zip(*filter(None, earliest), strict=True)
+                )
+                break
+            if opened:
+                return Reader(opened[0], x_range, origins, names_of(opened[1])), opened[1]
+        else:
+            outside = "" if x_range is None else " or lies outside the range of x"
+            raise InputError(f"There are no points to fit: every row lacks a value{outside}.")
+
+
+def _attempt(model: Any, x_range: Any, options: Mapping[str, Any], origins: _Origins, piece: Piece) -> _Attempt:
+    part = Part(piece.first, origins)
+    given = {name: options[name] for name in ("start", "bounds", "fixed")}
+    try:
+        resolved, data = model_and_points(
+            model, table=piece.table, x_range=x_range, part=part, **given, **piece.arguments
+        )
+    except NoPointsError:
+        return replace(part, dropped=None), None
+    return replace(part, dropped=None), (resolved, taken(data, np.arange(min(len(data.y), _MOST_HEAD))))
+
+
+def _earliest(attempt: Callable[[_Origins, Piece], _Attempt], piece: Piece) -> tuple[Any, ...]:
+    return attempt((), piece)[0].earliest
+
+
+def _start(problem: Problem, seen: Survey, find: Callable[[Problem], Found]) -> Found:
+    """The best fit to the outline, or else to the sample."""
+    if seen.outline:
+        with suppress(NotFiniteError):  # The sample has rows that a message can name.
+            return find(seen.outline)
+    try:
+        return find(problem)
+    except NotFiniteError as error:
+        raise error.naming(seen.sample.name_rows) from None
+
+
+def _check_pointwise(problem: Problem, near: Found) -> None:
+    """Refuse a Python function whose value at one x depends on the others, as with a running sum."""
+    model, params, x = problem.model, near.solutions.params, problem.x[0]
+    if model.expression is not None or x.shape[1] < 2:
+        return
+    whole = model.values(params, x)[0]
+    halves = np.concatenate([model.values(params, half.copy())[0] for half in np.array_split(x, 2, axis=1)])
+    if np.fmax.reduce(np.abs(halves - whole)) > 1e-9 * np.fmax.reduce(np.abs(whole)):
+        raise InputError(
+            f"The value of {model.text} at one x depends on the other points, so it cannot be fitted in pieces. "
+            "Write it point by point, or use stream=False."
+        )
+
+
+def _bare(problem: Problem) -> Problem:
+    """The Problem without its points, as it is sent to each piece."""
+    present = [name for name in ("x", "y", "sigma", "x_sigma") if getattr(problem, name) is not None]
+    return replace(problem, **{name: getattr(problem, name)[..., :0].copy() for name in present})
+
+
+def _measure_piece(reader: Reader, problem: Problem, scale: float, piece: Piece) -> Measured | None:
+    data = reader.points(piece)[0]
+    if data is None:
+        return None
+    return measured(on_points(problem, replace(data, x_sigma=None) if problem.x_sigma is None else data), scale)
+
+
+def _check_finite(reader: Reader, problem: Problem, piece: Piece) -> None:
+    """Raise, naming the rows, if the model cannot be worked out in this piece."""
+    data = reader.points(piece)[0]
+    with np.errstate(all="ignore"):
+        if data and not np.isfinite(problem.model.columns(problem.start[0], data.x)).all():
+            raise not_finite(on_points(problem, data), problem.start, searched=False).naming(data.name_rows)
