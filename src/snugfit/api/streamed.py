@@ -1,6 +1,6 @@
 """One fit to more rows than memory holds: a survey of the pieces, a start from what it kept, then a pass a step."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.api.fit import model_and_points
 from snugfit.api.options import check_search
 from snugfit.api.posing import check_size, posed
 from snugfit.api.streamed_result import StreamedFit
 from snugfit.api.survey import Reader, Survey, at_zero, glimpse, names_of, on_points, survey
 from snugfit.data.dataset import Dataset
-from snugfit.data.gather import NoPointsError, Part
 from snugfit.data.pieces import Piece, Pieces
 from snugfit.data.sample import taken
 from snugfit.engine.problem import Loss, Problem
@@ -26,8 +24,6 @@ from snugfit.model.model import Model
 from snugfit.search.domain import NotFiniteError, not_finite
 from snugfit.search.strategy import Found, best_fit
 
-_Origins = tuple[np.datetime64 | None, ...]
-_Attempt = tuple[Part, tuple[Model, Dataset] | None]
 _MOST_HEAD = 1_000  # Points enough to pose the fit and to try the model on.
 
 
@@ -36,8 +32,9 @@ def fit_pieces(
 ) -> StreamedFit:
     """The fit to all the pieces. The options are `sigma_kind`, `start`, `bounds`, `fixed` and `loss`."""
     check_search(search, seed)
-    reader, head = _open(pieces, partial(_attempt, model, x_range, options), x_range)
-    problem, kind, is_started = posed(reader.model, head, **options)
+    given = {name: options[name] for name in ("start", "bounds", "fixed")}
+    reader, resolved, head = _open(pieces, Reader(model, given | {"x_range": x_range}))
+    problem, kind, is_started = posed(resolved, head, **options)
     seen = survey(pieces.map(partial(glimpse, reader, _bare(problem), seed), "Reading"), problem, seed)
     check_size(seen.sample, problem)
     problem, passes = on_points(problem, seen.sample), count(2)
@@ -61,43 +58,32 @@ def fit_pieces(
     if problem.loss is Loss.POISSON or problem.x_sigma is not None:
         unexplained = measure(replace(answer, loss=Loss.SQUARES, x_sigma=None), 0.0).totals[1]
     r_squared = 1 - unexplained / seen.variation if seen.variation > 0 else np.nan
-    findings = tuple(finding for finding in head.findings if finding.code == "finite_differences")
-    sample = replace(seen.sample, findings=seen.sample.findings + findings)
-    return StreamedFit(sample, found.problem, solutions, kind, found.notes, found.searched, seed, r_squared=r_squared)
+    return StreamedFit(
+        seen.sample, found.problem, solutions, kind, found.notes, found.searched, seed, r_squared=r_squared
+    )
 
 
-def _open(pieces: Pieces, attempt: Callable[[_Origins, Piece], _Attempt], x_range: Any) -> tuple[Reader, Dataset]:
-    """The Reader, and some points of the first piece that has any. Dates cost a pass, to find the earliest."""
-    origins: _Origins = ()
-    while True:
-        for part, opened in pieces.each(partial(attempt, origins)):
-            if not origins and any(day is not None for day in part.earliest):
-                earliest = pieces.map(partial(_earliest, attempt), "Reading dates")
-                origins = tuple(
-                    days[0] if days[0] is None else min(days) for days in zip(*filter(None, earliest), strict=True)
-                )
-                break
-            if opened:
-                return Reader(opened[0], x_range, origins, names_of(opened[1])), opened[1]
-        else:
-            outside = "" if x_range is None else " or lies outside the range of x"
-            raise InputError(f"There are no points to fit: every row lacks a value{outside}.")
+def _open(pieces: Pieces, reader: Reader) -> tuple[Reader, Model, Dataset]:
+    """The Reader once it is settled, the Model, and some points. Dates cost a pass, to find the earliest."""
+    for earliest, opened in pieces.each(partial(_peek, reader)):
+        if not reader.origins and any(day is not None for day in earliest):
+            found = [days for days, _ in pieces.map(partial(_peek, reader, most=0), "Reading dates") if days]
+            origins = [None if days[0] is None else min(days) for days in zip(*found, strict=True)]
+            return _open(pieces, replace(reader, origins=origins))
+        if opened:
+            model, head = opened
+            # A function is read afresh for each piece, since that settles which columns are its variables.
+            return replace(
+                reader, model=reader.model if callable(reader.model) else model, names=names_of(head)
+            ), *opened
+    outside = "" if reader.options["x_range"] is None else " or lies outside the range of x"
+    raise InputError(f"There are no points to fit: every row lacks a value{outside}.")
 
 
-def _attempt(model: Any, x_range: Any, options: Mapping[str, Any], origins: _Origins, piece: Piece) -> _Attempt:
-    part = Part(piece.first, origins)
-    given = {name: options[name] for name in ("start", "bounds", "fixed")}
-    try:
-        resolved, data = model_and_points(
-            model, table=piece.table, x_range=x_range, part=part, **given, **piece.arguments
-        )
-    except NoPointsError:
-        return replace(part, dropped=None), None
-    return replace(part, dropped=None), (resolved, taken(data, np.arange(min(len(data.y), _MOST_HEAD))))
-
-
-def _earliest(attempt: Callable[[_Origins, Piece], _Attempt], piece: Piece) -> tuple[Any, ...]:
-    return attempt((), piece)[0].earliest
+def _peek(reader: Reader, piece: Piece, most: int = _MOST_HEAD) -> tuple[Sequence[Any], tuple[Model, Dataset] | None]:
+    """The piece's earliest dates, and the Model with the first few points."""
+    part, opened = reader.open(piece)
+    return part.earliest, opened and (opened[0], taken(opened[1], np.arange(min(len(opened[1].y), most))))
 
 
 def _start(problem: Problem, seen: Survey, find: Callable[[Problem], Found]) -> Found:

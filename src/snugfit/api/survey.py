@@ -1,13 +1,13 @@
 """The first pass over data in pieces: their points are checked and counted, and a little of each is kept."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from snugfit.api.fit import model_and_points
 from snugfit.api.posing import check_counts
-from snugfit.api.prepare import gather_for
 from snugfit.arrays import Floats
 from snugfit.data.dataset import Dataset, Rows, Source
 from snugfit.data.gather import MOST_NAMED, NoPointsError, Part, rows_dropped
@@ -28,26 +28,34 @@ _MOST_OUTLINES = 256  # Past this many, the outlines of the pieces so far are co
 
 @dataclass(frozen=True)
 class Reader:
-    """Turns any piece into points, on the same columns and axes. `names` are those of x, y and sigma."""
+    """Turns any piece into points, on the same columns and axes.
 
-    model: Model
-    x_range: Any
-    origins: Sequence[np.datetime64 | None]
-    names: Sequence[str]
+    `options` are those of `model_and_points`. `names`, once they are known, are those of x, y and sigma.
+    """
 
-    def points(self, piece: Piece) -> tuple[Dataset | None, Part]:
-        """The piece's points, if it has any, and what became of its rows."""
+    model: Any
+    options: Mapping[str, Any]
+    origins: Sequence[np.datetime64 | None] = ()
+    names: Sequence[str] = ()
+
+    def open(self, piece: Piece) -> tuple[Part, tuple[Model, Dataset] | None]:
+        """What became of the piece's rows, and the Model and the points if there are any."""
         part = Part(piece.first, self.origins)
         try:
-            data = gather_for(self.model, table=piece.table, x_range=self.x_range, part=part, **piece.arguments)
+            model, data = model_and_points(self.model, table=piece.table, part=part, **self.options, **piece.arguments)
         except NoPointsError:
-            return None, part
-        if piece.table is not None and names_of(data) != self.names:
+            return part, None
+        if self.names and piece.table is not None and names_of(data) != self.names:
             raise InputError(
                 f"From {data.name_rows(0)} the columns to fit seem to be {listing(names_of(data))}, but earlier they "
                 f"were {listing(self.names)}. Name x and y, and keep to one unit in each column."
             )
-        return data, part
+        return part, (model, data)
+
+    def points(self, piece: Piece) -> tuple[Dataset | None, Part]:
+        """The piece's points, if it has any, and what became of its rows."""
+        part, opened = self.open(piece)
+        return None if opened is None else opened[1], part
 
 
 def names_of(data: Dataset) -> list[str]:

@@ -17,7 +17,7 @@ from snugfit.model.model import Model
 from snugfit.uncertainty.curvature import SKEW, may_bend
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.intervals import at_minimum, ends_of
+from snugfit.uncertainty.intervals import can_profile, ends_of
 from snugfit.uncertainty.profile import first_steps, is_parabolic, least_reach
 from snugfit.uncertainty.quantity import Quantity, image_of, profile_ends
 from snugfit.uncertainty.spread import errors_to_quote, reaches_of, unmeasured
@@ -76,8 +76,8 @@ def _ends(quantity: Quantity, stderr: float, level: float) -> tuple[float, float
     errors, steps = fit.solutions.errors[0, used], first_steps(fit, reach)[used]
     on_bound = (quantity.gradient[used] * steps)[np.isnan(errors)]
     half = float(lengths_of(np.append(on_bound, reach * lengths_of(quantity.direction))))
-    can_profile = at_minimum(fit) and fit.model.expression is not None and not np.isinf(errors).any()
-    if can_profile and 0 < half < np.inf and reach > least_reach(fit) and _may_bend(quantity, reach, half):
+    may_profile = can_profile(fit) and fit.model.expression is not None and not np.isinf(errors).any()
+    if may_profile and 0 < half < np.inf and reach > least_reach(fit) and _may_bend(quantity, reach, half):
         return profile_ends(quantity, reach, half)
     return value - half, value + half
 

@@ -13,7 +13,7 @@ from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.profile import is_parabolic, least_reach, valley_of
 from snugfit.uncertainty.spread import errors_to_quote, is_vast, noise_of, plain_reach, reaches_of
 
-__all__ = ["at_minimum", "ends_of", "intervals", "noise_of", "quoted_errors"]
+__all__ = ["can_profile", "ends_of", "intervals", "noise_of", "quoted_errors"]
 
 METHODS = ("auto", "covariance", "profile", "bootstrap")
 # With more free parameters than this, the default profiles only those that have no finite error.
@@ -59,9 +59,9 @@ def quoted_errors(fit: Fitted) -> tuple[dict[str, float], str | None]:
     return dict(zip(fit.model.params, errors.tolist(), strict=True)), reason
 
 
-def at_minimum(fit: Fitted) -> bool:
-    """Whether the fit ended at a least cost, without which a profile means nothing."""
-    return fit.status in (Status.CONVERGED, Status.UNDETERMINED)
+def can_profile(fit: Fitted) -> bool:
+    """Whether the fit ended at a least cost and holds all its points, without which a profile means nothing."""
+    return fit.status in (Status.CONVERGED, Status.UNDETERMINED) and not fit.is_sampled
 
 
 def ends_of(fit: Fitted, level: float, method: str = "auto") -> Ends:
@@ -95,7 +95,7 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
 def _to_profile(fit: Fitted, reaches: Floats, method: str) -> Bools:
     """The parameters whose symmetric interval may not do."""
     errors: Floats = fit.solutions.errors[0]
-    is_skipped = (is_vast(fit) and method != "profile") or not at_minimum(fit) or np.isnan(reaches).any()
+    is_skipped = (is_vast(fit) and method != "profile") or not can_profile(fit) or np.isnan(reaches).any()
     if is_skipped or is_parabolic(fit, float(reaches.max())):
         return np.zeros(errors.size, dtype=bool)
     if method == "covariance":

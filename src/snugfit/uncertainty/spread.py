@@ -1,5 +1,7 @@
 """The noise of one fit, and the straight-line errors that it gives any function of the parameters."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from snugfit.arrays import Bools, Floats
@@ -42,18 +44,27 @@ def noise_of(fit: Fitted) -> Noise:
         return plain_noise(fit)
     # A measured x with an error holds part of its residual, so an order or a trend in it would be made by the noise.
     x = linear.nearest_x
-    return assess_noise(
-        linear.basis,
-        linear.pulls,
+    basis, pulls, dof = _on_sample(fit) if fit.is_sampled else (linear.basis, linear.pulls, fit.dof)
+    noise = assess_noise(
+        basis,
+        pulls,
         x=x,
         fitted=linear.fitted if fit.data.x_sigma is None else linear.values(x),
         scale=fit.noise_scale,
-        dof=fit.dof,
+        dof=dof,
         sigma_kind=_kind(fit),
         sigma=sigmas_of(fit),
         names=[label.name for label in fit.data.x_labels],
         is_described=_is_described(fit),
     )
+    return replace(noise, dof=max(fit.dof, 0), scatter=plain_noise(fit).scatter) if fit.is_sampled else noise
+
+
+def _on_sample(fit: Fitted) -> tuple[Floats, Floats, int]:
+    """The orthonormal basis over the sample that is nearest the fit's, the residuals off it, and their freedom."""
+    left, _, right = np.linalg.svd(fit.linearisation.basis, full_matrices=False)
+    basis, pulls = left @ right, fit.linearisation.pulls
+    return basis, pulls - (basis @ pulls) @ basis, len(pulls) - len(basis)
 
 
 def _is_described(fit: Fitted) -> bool:

@@ -24,5 +24,10 @@ def findings(fit: Fitted) -> list[Finding]:
     from snugfit.uncertainty.findings.parameters import parameter_findings
     from snugfit.uncertainty.findings.residuals import residual_findings
 
+    if fit.is_sampled:
+        from snugfit.uncertainty.findings.sampled import sampled_findings
+
+        own = [*urgent_findings(fit), *parameter_findings(fit), *sampled_findings(fit)]
+        return list(dict.fromkeys([*own, *fit.notes, *fit.data.findings]))
     own = [*urgent_findings(fit), *parameter_findings(fit), *residual_findings(fit)]
     return list(dict.fromkeys([*minimum_findings(fit, own), *own, *fit.notes, *fit.data.findings]))

@@ -25,7 +25,7 @@ def is_large(fit: Fitted) -> bool:
 
 def sample(fit: Fitted) -> slice:
     """Points spread over the data; all of them for a Python function, which may need its x whole."""
-    return slice(None, None, 1 if fit.model.expression is None else -(-fit.n_points // _SAMPLE))
+    return slice(None, None, 1 if fit.model.expression is None else -(-len(fit.data.y) // _SAMPLE))
 
 
 @remembered

@@ -69,7 +69,7 @@ def _imprecise(fit: Fitted) -> list[Finding]:
 def _error_matters(fit: Fitted, index: int, error: float) -> bool:
     """Whether moving this parameter alone by its error changes the curve by more than its size, or not linearly."""
     best, points = fit.solutions.params[0], sample(fit)
-    x, weights = fit.data.x[:, points], 1 / np.broadcast_to(sigmas_of(fit), fit.n_points)[points]
+    x, weights = fit.data.x[:, points], 1 / np.broadcast_to(sigmas_of(fit), len(fit.data.y))[points]
     moved: Floats = np.tile(best, (2, 1))
     moved[:, index] += error, -error
     with np.errstate(all="ignore"):
