@@ -135,7 +135,7 @@ def test_bad_curves_get_a_status_and_disturb_no_other(start):
     assert np.isnan([fits.params["tau"][:5], fits.stderr["tau"][:5], fits.derive("a/tau").value[:5]]).all()
     np.testing.assert_allclose(fits.params["tau"][6:], clean.params["tau"][6:], rtol=1e-4)
     assert [fit.status for fit in fits] == list(fits.status)
-    assert all(DECAY in str(fits[place]) for place in range(1, 3))
+    assert all(DECAY in str(fits[place]) for place in range(3))
 
 
 def test_a_negative_count_fails_only_its_curve():

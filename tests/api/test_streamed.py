@@ -175,9 +175,12 @@ def test_dask_and_lazy_frames_agree_with_memory():
     frame = pl.DataFrame({"x": X, "y": y})
     with pytest.warns(sf.FitWarning, match="index 20000"):
         whole = sf.fit(DECAY, X, y, sigma=0.1)
+    lazy = dd.from_pandas(frame.to_pandas(), npartitions=4)
     for given in (
+        {"x": lazy.x, "y": lazy.y},
+        {"x": X.tolist(), "y": y.tolist(), "stream": True},
         {"x": da.from_array(X, chunks=7_000), "y": da.from_array(y, chunks=9_000), "stream": True},
-        {"data": dd.from_pandas(frame.to_pandas(), npartitions=4)},
+        {"data": lazy},
         {"data": frame.lazy(), "stream": True},
         {"data": frame.to_pandas(), "stream": True},
     ):

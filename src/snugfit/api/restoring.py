@@ -36,7 +36,8 @@ def restored(content: Any) -> Fit:
     problem, kind = _problem(options, model, data)
     streamed = content.get("streamed")
     n_points = len(data.y) if streamed is None else data.source.rows_used
-    _require(n_points >= len(data.y) and (streamed is None or data.groups is problem.cov_root is None), "the sample")
+    can_stream = data.groups is None and problem.cov_root is None
+    _require(n_points >= len(data.y) and (streamed is None or can_stream), "the sample")
     solutions, notes = _solutions(content["solution"], problem, n_points), _findings(content["notes"])
     parts = data, problem, solutions, kind, notes, _typed(options["searched"], bool), _whole(options["seed"], 2**256)
     if streamed is None:

@@ -9,11 +9,11 @@ import numpy as np
 from snugfit.arrays import Floats, Ints
 from snugfit.data import sigmas
 from snugfit.data.column import Column
-from snugfit.data.curves import OVERHEAD, Chosen, Curves, axis_label, ends_of
+from snugfit.data.curves import OVERHEAD, Chosen, Curves, axis_label
 from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
-from snugfit.data.gather import _Chosen, check_alignment, choose, table_findings
+from snugfit.data.gather import Roles, check_alignment, choose, table_findings
 from snugfit.data.groups import group, keys_of
-from snugfit.data.points import on_axis
+from snugfit.data.points import ends_of, on_axis
 from snugfit.data.sentinels import check_sentinels
 from snugfit.data.table import Table
 from snugfit.data.variables import as_column, is_key, split_x
@@ -144,7 +144,7 @@ def _x_columns(variables: Sequence[str], x: Any, table: Table) -> list[Column]:
 
 
 def _columns(
-    chosen: _Chosen, variables: Sequence[str], table: Table | None, findings: list[Finding]
+    chosen: Roles, variables: Sequence[str], table: Table | None, findings: list[Finding]
 ) -> tuple[list[Floats], Dataset]:
     """The columns as numbers, in the order of `Curves.arrays`, and their description."""
     n_rows = len(chosen.y.values)

@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snugfit.arrays import Floats, Ints
-from snugfit.data.cells import Spelling
 from snugfit.data.column import Column
 from snugfit.data.convert import as_array
 from snugfit.data.dataset import Dataset, Label, Rows
-from snugfit.data.gather import _label
-from snugfit.data.points import on_axis
-from snugfit.errors import Finding, InputError
+from snugfit.data.gather import label_for
+from snugfit.errors import Finding
 
 # Some curves of a batch, by their places in its flattened shape.
 Chosen = slice | Ints
@@ -155,24 +153,7 @@ def indices_of(chosen: Chosen) -> Ints:
 
 def axis_label(column: Column) -> Label:
     """The column's label; dates count from the earliest in any curve."""
-    return _label(column, np.flatnonzero(~np.isnat(column.values)) if column.values.dtype.kind == "M" else None)
-
-
-def ends_of(x_range: Any, labels: tuple[Label, ...], spelling: Spelling | None = None) -> tuple[float, float] | None:
-    """A range of x as numbers on its axis."""
-    if x_range is None:
-        return None
-    if len(labels) > 1:
-        raise InputError("A range of x needs a formula with one variable; filter the rows instead.")
-    if not isinstance(x_range, tuple | list | np.ndarray) or len(x_range) != 2:
-        raise InputError(f"x_range is {x_range!r}; give (low, high), with None for an open end.")
-    low, high = (
-        default if end is None else float(on_axis(end, labels[0], "x_range", spelling))
-        for end, default in zip(x_range, (-np.inf, np.inf), strict=True)
-    )
-    if not low <= high:
-        raise InputError(f"The range of x from {low:g} to {high:g} holds no value; put the lower end first.")
-    return low, high
+    return label_for(column, np.flatnonzero(~np.isnat(column.values)) if column.values.dtype.kind == "M" else None)
 
 
 def _stacked(rows: list[Floats]) -> Floats:

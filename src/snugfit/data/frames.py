@@ -42,6 +42,8 @@ def _is_sequence(cells: Any) -> bool:
 
 
 def _named_arrays(data: Any) -> list[tuple[str, Any]]:
+    if library_of(data) == "dask":
+        data = data.compute()
     if library_of(data) == "xarray":
         return _from_xarray(data)
     if library_of(data) == "pandas" and data.ndim == 2:

@@ -20,7 +20,7 @@ from snugfit.data.convert import as_floats, library_of
 from snugfit.data.dataset import Dataset, Label, Rows, Source
 from snugfit.data.frames import table_of
 from snugfit.data.groups import group, keys_of
-from snugfit.data.points import as_x, on_axis
+from snugfit.data.points import as_x, ends_of, on_axis
 from snugfit.data.read import read_table
 from snugfit.data.sentinels import check_sentinels
 from snugfit.data.table import Table
@@ -102,15 +102,16 @@ def gather(
     gaps |= {c: k.is_null().to_numpy() for c, k in zip(chosen.by, keys, strict=True) if k.has_nulls()}
     complete = _complete_rows(gaps, rows, findings, part)
     *x_origins, y_origin = part.origins or [None] * (len(chosen.x) + 1)
-    x_labels = tuple(_label(column, complete, origin) for column, origin in zip(chosen.x, x_origins, strict=True))
-    part.earliest = (*(label.origin for label in x_labels), _label(chosen.y, complete).origin)
-    kept = complete if x_range is None else _within(x_range, chosen.x, x_labels, complete)
+    x_labels = tuple(label_for(column, complete, origin) for column, origin in zip(chosen.x, x_origins, strict=True))
+    part.earliest = (*(label.origin for label in x_labels), label_for(chosen.y, complete).origin)
+    ends = ends_of(x_range, x_labels, chosen.x[0].spelling)
+    kept = complete if ends is None else _within(ends, chosen.x[0], x_labels[0], complete)
     points = _Points(kept, rows if kept is None else rows.take(kept), gaps)
 
     n_points = len(points.rows.numbers)
     n_outside = (n_rows if complete is None else len(complete)) - n_points
     path, n_skipped, sheet = (None, 0, None) if table is None else (table.path, table.lines_skipped, table.sheet)
-    y_label = _label(chosen.y, kept, y_origin)
+    y_label = label_for(chosen.y, kept, y_origin)
     dataset = Dataset(
         x=_stack(list(map(points.numbers, chosen.x, x_labels))),
         y=points.numbers(chosen.y, y_label),
@@ -126,7 +127,7 @@ def gather(
 
 
 @dataclass(frozen=True)
-class _Chosen:
+class Roles:
     """The column that plays each part in a fit."""
 
     x: list[Column]
@@ -168,7 +169,7 @@ def choose(
     sigma: Any,
     x_sigma: Any,
     by: Any,
-) -> _Chosen:
+) -> Roles:
     if table is not None and y is None and response != "y":
         y = response
     if not isinstance(y, Integral):
@@ -195,10 +196,10 @@ def choose(
                 f"{name} {choice} is taken as a column's position, but that column is being fitted. "
                 f"For an uncertainty of {choice}, write {choice}.0."
             )
-    return _Chosen(x_columns, y_column, y_sigma, covariance, x_sigmas, by_columns)
+    return Roles(x_columns, y_column, y_sigma, covariance, x_sigmas, by_columns)
 
 
-def _with_sigmas(dataset: Dataset, chosen: _Chosen, points: _Points) -> Dataset:
+def _with_sigmas(dataset: Dataset, chosen: Roles, points: _Points) -> Dataset:
     if chosen.covariance is not None:
         kept = points.kept
         matrix = np.ascontiguousarray(chosen.covariance if kept is None else chosen.covariance[np.ix_(kept, kept)])
@@ -263,7 +264,7 @@ def check_alignment(columns: Sequence[Column], lengths: Sequence[int]) -> None:
             )
 
 
-def table_findings(table: Table, chosen: _Chosen) -> list[Finding]:
+def table_findings(table: Table, chosen: Roles) -> list[Finding]:
     findings = list(table.findings)
     if table.path:
         findings += [finding for column in chosen.measured for finding in check_sentinels(column)]
@@ -308,7 +309,8 @@ def rows_dropped(first: Rows, n_dropped: int, n_rows: int, lacking: Sequence[str
     return Finding("rows_dropped", message)
 
 
-def _label(column: Column, kept: Ints | None, origin: np.datetime64 | None = None) -> Label:
+def label_for(column: Column, kept: Ints | None, origin: np.datetime64 | None = None) -> Label:
+    """The column's label. Dates count from `origin`, or else from the earliest that is kept."""
     values = column.values
     if values.dtype.kind == "M":
         first = (values if kept is None else values[kept]).min() if origin is None else origin
@@ -317,22 +319,15 @@ def _label(column: Column, kept: Ints | None, origin: np.datetime64 | None = Non
     return replace(column.label, unit=unit) if unit else column.label
 
 
-def _within(x_range: Any, columns: Sequence[Column], labels: Sequence[Label], kept: Ints | None) -> Ints:
-    if len(columns) > 1:
-        raise InputError("A range of x needs a formula with one variable; filter the rows instead.")
-    if not isinstance(x_range, tuple | list | np.ndarray) or len(x_range) != 2:
-        raise InputError(f"x_range is {x_range!r}; give (low, high), with None for an open end.")
-    low, high = (
-        default if end is None else float(on_axis(end, labels[0], "x_range", columns[0].spelling))
-        for end, default in zip(x_range, (-np.inf, np.inf), strict=True)
-    )
-    x = as_floats(columns[0].values, labels[0].origin)
+def _within(ends: tuple[float, float], column: Column, label: Label, kept: Ints | None) -> Ints:
+    low, high = ends
+    x = as_floats(column.values, label.origin)
     is_inside = (x >= low) & (x <= high)
     inside = np.flatnonzero(is_inside) if kept is None else kept[is_inside[kept]]
     if not inside.size:
         raise NoPointsError(
             f"No point lies in the range of x from {low:g} to {high:g}; "
-            f"{labels[0]} runs from {np.nanmin(x):g} to {np.nanmax(x):g}."
+            f"{label} runs from {np.nanmin(x):g} to {np.nanmax(x):g}."
         )
     return inside
 

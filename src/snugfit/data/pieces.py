@@ -27,6 +27,7 @@ T = TypeVar("T")
 PIECE_ROWS, PIECE_BYTES = 2**19, 2**24
 _PIECE_CELLS = 2**22
 _TASKS_PER_THREAD = 8  # Dask is given this many pieces at a time, which keeps the progress bar moving.
+_MOST_VARIABLES = 1_000  # A longer tuple holds the values of one.
 _TICKS = 10**9
 
 
@@ -97,7 +98,7 @@ def _applied(function: Callable[[Piece], T], piece: Piece) -> tuple[float, T]:
 def pieces_of(data: Any, arguments: Mapping[str, Any], *, sheet: Any = None, **reading: Any) -> Pieces:
     """The pieces of a file, a data frame or arrays. `arguments` are x, y, sigma and x_sigma as they were given."""
     if data is None:
-        return _of_arrays(arguments)
+        return _of_arrays({name: _as_arrays(value) for name, value in arguments.items()})
     for name, value in arguments.items():
         if not all(leaf is None or np.isscalar(leaf) for leaf in _leaves(value)):
             raise InputError(f"{name} is an array, but the data are read in pieces. Make it a column, and name that.")
@@ -177,7 +178,7 @@ def _slices(table: Table) -> Iterator[tuple[Table, float]]:
 def _of_arrays(arguments: Mapping[str, Any]) -> Pieces:
     arrays = [(name, leaf) for name, value in arguments.items() for leaf in _leaves(value) if _is_array(leaf)]
     if not _is_array(arguments["y"]):
-        raise InputError("To be read in pieces, x and y must be NumPy or Dask arrays, or columns of data=.")
+        raise InputError("To be read in pieces, x and y must be arrays, or columns of data=.")
     n_rows = max(arguments["y"].shape)
     for name, array in arrays:
         if np.isnan(array.shape).any():
@@ -201,6 +202,17 @@ def _of_arrays(arguments: Mapping[str, Any]) -> Pieces:
     return DaskPieces([sys.modules["dask"].delayed(Piece)(*part) for part in parts])
 
 
+def _as_arrays(value: Any) -> Any:
+    """The argument with an array in place of each list of values and each Dask Series."""
+    if isinstance(value, Mapping):
+        return {name: _as_arrays(item) for name, item in value.items()}
+    if isinstance(value, tuple) and len(value) <= _MOST_VARIABLES:
+        return tuple(map(_as_arrays, value))
+    if isinstance(value, tuple | list):
+        return tuple(value) if len(value) and library_of(value[0]) == "dask" else np.asarray(value)
+    return value.to_dask_array(lengths=True) if hasattr(value, "to_dask_array") else value
+
+
 def _is_array(value: Any) -> bool:
     return bool(getattr(value, "shape", ()))
 
@@ -215,10 +227,8 @@ def _cut(value: Any, n_rows: int, rows: slice) -> Any:
     """These rows of an array, or of each array in a mapping or a tuple."""
     if isinstance(value, Mapping):
         return {name: _cut(item, n_rows, rows) for name, item in value.items()}
-    if isinstance(value, tuple | list):
-        if len(value) == n_rows:
-            return value[rows]
-        return type(value)(_cut(item, n_rows, rows) for item in value)
+    if isinstance(value, tuple):
+        return tuple(_cut(item, n_rows, rows) for item in value)
     if not _is_array(value):
         return value
     return value[rows] if value.shape[0] == n_rows else value[:, rows]

@@ -1,6 +1,6 @@
 """New values of x, put on the axes of a fitted Dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -95,3 +95,20 @@ def on_axis(given: Any, axis: Label, name: str, spelling: Spelling | None = None
     if values.dtype.kind == "m" and axis.origin is None and axis.unit not in (None, "s"):
         raise InputError(f"{name} holds durations, but the fit's {axis} is not in seconds; give numbers.")
     return as_floats(values, axis.origin)
+
+
+def ends_of(x_range: Any, labels: Sequence[Label], spelling: Spelling | None = None) -> tuple[float, float] | None:
+    """A range of x as numbers on its axis."""
+    if x_range is None:
+        return None
+    if len(labels) > 1:
+        raise InputError("A range of x needs a formula with one variable; filter the rows instead.")
+    if not isinstance(x_range, tuple | list | np.ndarray) or len(x_range) != 2:
+        raise InputError(f"x_range is {x_range!r}; give (low, high), with None for an open end.")
+    low, high = (
+        default if end is None else float(on_axis(end, labels[0], "x_range", spelling))
+        for end, default in zip(x_range, (-np.inf, np.inf), strict=True)
+    )
+    if not low <= high:
+        raise InputError(f"The range of x from {low:g} to {high:g} holds no value; put the lower end first.")
+    return low, high

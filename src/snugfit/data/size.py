@@ -30,9 +30,9 @@ def should_stream(stream: Any, data: Any, y: Any, *, is_grouped: bool) -> bool:
 
 
 def _is_too_large(data: Any, y: Any) -> bool:
-    """Whether a file or a Dask array is past the limits. A Dask data frame, whose length is unknown, always is."""
+    """Whether a file or a Dask array is past the limits. A Dask frame or Series, of unknown length, always is."""
     if data is None:
-        return library_of(y) == "dask" and not y.size <= MOST_ROWS
+        return library_of(y) == "dask" and (hasattr(y, "to_dask_array") or not y.size <= MOST_ROWS)
     content = file_content(data)
     if content is None:
         return library_of(data) == "dask"

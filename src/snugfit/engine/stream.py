@@ -52,7 +52,7 @@ def merged(parts: Iterable[Measured]) -> Measured:
         cost, ssr, n_used, size = np.array(totals).T.copy().sum(axis=1).tolist()
     if not np.isfinite(stack).all():
         return Measured(np.full_like(factors[0], np.nan), (cost, ssr, int(n_used), size))
-    factor = np.linalg.qr(stack, mode="r")
+    factor = np.asarray(np.linalg.qr(stack, mode="r"))
     return Measured(factor * np.where(factor.diagonal() < 0, -1.0, 1.0)[:, None], (cost, ssr, int(n_used), size))
 
 

@@ -123,6 +123,8 @@ class Fitted:
     @property
     def r_squared(self) -> float:
         """The share of y's variation about its mean that the model explains, weighted by sigma if given."""
+        if not self.n_points:
+            return np.nan
         rows = np.stack([self.data.y, np.ones(self.n_points), self.residuals])
         if self.problem.cov_root is not None:
             rows = whiten(self.problem.cov_root, rows)
