@@ -18,7 +18,7 @@ from snugfit.errors import Finding, FitWarning, InputError, listing, suggestion
 from snugfit.kernels import state
 from snugfit.model.model import Model
 from snugfit.uncertainty.bulk import Records, are_flat, ends, reach
-from snugfit.uncertainty.derive import _read
+from snugfit.uncertainty.derive import read_quantity
 from snugfit.uncertainty.distributions import check_level
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ class Fits:
 
     def derive(self, expression: str) -> Estimates:
         """A formula of the parameters, or a built-in's own quantity, with `.value`, `.stderr` and `.interval()`."""
-        name, quantity = _read(self.model, expression)
+        name, quantity = read_quantity(self.model, expression)
         found = self._derived(replace(quantity, params=self.model.params))
         return Estimates(name, found[..., 0], found[..., 1], self._reach)
 

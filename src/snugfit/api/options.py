@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from functools import cache
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -45,11 +46,16 @@ def refuse_unknown(options: Mapping[str, Any], function: Any) -> None:
         raise InputError(f"{function.__name__} has no option {name!r}.{cure}")
 
 
+@cache
+def _members(kind: type[E]) -> dict[str, E]:
+    return {member.value: member for member in kind}
+
+
 def choice(kind: type[E], value: Any, option: str) -> E:
     """The member of an enum that an option names."""
     try:
-        return kind(value)
-    except ValueError:
+        return cast(E, _members(kind)[value])
+    except (KeyError, TypeError):
         names = listing([repr(str(member)) for member in kind]).replace(" and ", " or ")
         raise InputError(f"{option} is {value!r}; use {names}.") from None
 

@@ -84,7 +84,8 @@ def problem_for(model: Model, data: Dataset, parameters: Parameters, loss: Loss,
     """One fit, in the engine's terms."""
     sigma, cov_root = data.sigma, None
     if sigma is not None and sigma.ndim == 2:
-        sigma, cov_root = None, np.asarray(np.linalg.cholesky(sigma), dtype=np.float64)
+        cov_root = np.asarray(np.linalg.cholesky(sigma), dtype=np.float64)
+        sigma = None
     return Problem(
         model,
         data.x[None],

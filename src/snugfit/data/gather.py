@@ -87,8 +87,14 @@ def gather(
 
     `response` is the name on the formula's left side. With a table, the other arguments may name columns.
     """
-    if table is sigma is x_sigma is by is x_range is part is None and len(variables) == 1 and _are_clean(x, y):
-        return Dataset(x[None], y, *_plain_description(variables[0], response, len(y)))
+    if table is by is x_range is part is None and len(variables) == 1 and _are_clean(x, y):
+        plain = _plain_description(variables[0], response, len(y))
+        if sigma is None and x_sigma is None:
+            return Dataset(x[None], y, *plain)
+        if (of_y := _clean_sigma(sigma, "sigma", y)) and x_sigma is None:
+            return Dataset(x[None], y, *plain, *of_y)
+        if of_y and (of_x := _clean_sigma(x_sigma, "x_sigma", y)):
+            return Dataset(x[None], y, *plain, *of_y, of_x[0][None], of_x[1:])
     chosen = choose(variables, response, x, y, table, sigma, x_sigma, by)
     keys = [keys_of(column) for column in chosen.by]
     check_alignment([*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys])
@@ -227,6 +233,13 @@ def _are_clean(x: Any, y: Any) -> bool:
         and len(x) == len(y) > 0
         and math.isfinite(np.vdot(x, y))
     )
+
+
+def _clean_sigma(given: Any, name: str, y: Floats) -> tuple[Floats, Label] | None:
+    """A positive number or clean positive vector as one sigma for each y, with its label; otherwise None."""
+    if type(given) is float:
+        return (np.full(len(y), given), Label(str(given))) if 0 < given < math.inf else None
+    return (given, Label(name)) if _are_clean(given, y) and given.min() > 0 else None
 
 
 @lru_cache(maxsize=64)

@@ -20,7 +20,7 @@ def should_stream(stream: Any, data: Any, y: Any, *, is_grouped: bool) -> bool:
     if stream not in (None, True, False):
         raise InputError(f"stream is {stream!r}; use True, False or None.")
     if stream is None:
-        stream = _is_too_large(data, y)
+        stream = not is_grouped and _is_too_large(data, y)
     if stream and is_grouped:
         raise InputError(
             "These data are read in pieces, which gives one curve, but groups and several y columns need all the "

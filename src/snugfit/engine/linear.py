@@ -14,10 +14,10 @@ from snugfit.kernels.compensated import add_gradient, convert, find_conversions
 from snugfit.kernels.state import CONVERGED, RANK_IN_DOUBT
 from snugfit.model.chebyshev import Respelling, respell
 
-# Up to these inflations, a model as spelled keeps eleven digits in a full fit and six in a quick one.
-_FULL_INFLATION, _QUICK_INFLATION = 100.0, 1e4
+# A model as spelled keeps twelve digits up to the first inflation. Up to the second its errors keep ten.
+_SAFE_INFLATION, _MOST_INFLATION = 100.0, 2e5
 _SHORT_CURVE = 5_000  # Up to this many points, trying the model as spelled costs less than respelling it.
-_REFINE_ABOVE = 1e-12  # The estimated relative error in a parameter that calls for refinement.
+_REFINE_ABOVE = 1e-11  # The estimated relative error in a parameter that calls for refinement.
 _SAMPLE = 2_048  # Points of a long curve that give a start good enough for a single pass over the rest.
 _PIECE = 16_384
 
@@ -27,9 +27,7 @@ def solve_linear(problem: Problem, plan: Plan) -> Solutions:
     as_spelled = None
     if problem.y.shape[1] <= _SHORT_CURVE or problem.edges is not None:
         as_spelled = run(problem, plan)
-        inflations = as_spelled.outcomes["inflation"]
-        worst = inflations[0] if len(inflations) == 1 else np.fmax.reduce(inflations, initial=0.0)
-        if not worst > (_FULL_INFLATION if problem.tolerance <= FULL_TOLERANCE else _QUICK_INFLATION):
+        if _is_accurate(as_spelled, plan, problem.tolerance <= FULL_TOLERANCE):
             return as_spelled.solutions(plan)
     with np.errstate(all="ignore"):
         found, sound = _solve_respelled(problem, plan)
@@ -39,6 +37,17 @@ def solve_linear(problem: Problem, plan: Plan) -> Solutions:
     fallback = (as_spelled or run(problem, plan)).solutions(plan)
     fallback.put(np.flatnonzero(sound), found.take(np.flatnonzero(sound)))
     return fallback
+
+
+def _is_accurate(results: Results, plan: Plan, is_full: bool) -> bool:
+    """Whether fits of the model as it is spelled have all the digits that are wanted."""
+    inflations = results.outcomes["inflation"]
+    worst = inflations[0] if len(inflations) == 1 else np.fmax.reduce(inflations, initial=0.0)
+    if not worst > _SAFE_INFLATION or worst > _MOST_INFLATION or not is_full:
+        return not worst > _MOST_INFLATION
+    values = results.params[:, plan.free]
+    with np.errstate(all="ignore"):
+        return not _at_risk(results, values, values, results.errors[:, plan.free]).any()
 
 
 def _solve_respelled(problem: Problem, plan: Plan) -> tuple[Solutions, Bools]:
@@ -118,7 +127,7 @@ def _warmed(problem: Problem) -> Problem:
     x, y = (np.ascontiguousarray(values[..., ::stride]) for values in (problem.x, problem.y))
     sigma = None if problem.sigma is None else np.ascontiguousarray(problem.sigma[:, ::stride])
     sample = run(replace(problem, x=x, y=y, sigma=sigma), plan_for(problem))
-    trusted = sample.outcomes["inflation"] < _QUICK_INFLATION
+    trusted = sample.outcomes["inflation"] < _MOST_INFLATION
     return replace(problem, start=np.where(trusted[:, None], sample.params, problem.start))
 
 

@@ -49,7 +49,8 @@ class Linearisation:
         self.began = bool(solutions.outcomes["status"][0] < NOT_FINITE)
         self.rank = int(solutions.outcomes["rank"][0]) if self.began else 0
         solved = solutions.working
-        self._model, self._params = (solved.model, solved.params) if solved else (problem.model, solutions.params[0])
+        self._model = solved.model if solved else problem.model
+        self._params: Floats = solved.params if solved else solutions.params[0]
 
     @cached_property
     def _vectors(self) -> Floats:

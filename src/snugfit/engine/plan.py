@@ -54,7 +54,13 @@ def _plan(
         max_evaluations=int(max_evaluations or 1000 + 100 * len(free)),
         least_points=max(len(free), 1),
         kinked=model.kinked,
-        tolerance=float(max(tolerance, model.least_tolerance, _ROBUST_TOLERANCE if loss.is_robust else 0.0)),
+        tolerance=float(
+            max(
+                tolerance,
+                model.least_tolerance,
+                _ROBUST_TOLERANCE if loss.is_robust else 0.0,
+            )
+        ),
         rank_tolerance=model.rank_tolerance,
         scale=float(scale or 0.0),
     )
@@ -105,6 +111,7 @@ def check_shapes(problem: Problem) -> None:
     ):
         if values is not None:
             sound &= values.shape[1:] == shape and (len(values) == 1 or len(values) >= max(n_curves, 1))
+    sound &= p.x_sigma is None or p.sigma is not None
     for bound in (p.lower, p.upper):
         sound &= bound is None or bound.shape == (n_params,)
     if p.curves is not None:

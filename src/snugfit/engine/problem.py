@@ -70,6 +70,12 @@ class Problem:
         far = np.full(len(self.model.params), np.inf)
         return -far if self.lower is None else self.lower, far if self.upper is None else self.upper
 
+    def with_start(self, start: Floats) -> "Problem":
+        """As `replace(self, start=start)`, which would take a tenth of the time of a small fit."""
+        problem = object.__new__(Problem)
+        problem.__dict__.update(self.__dict__, start=start)
+        return problem
+
     def take(self, fits: slice | Ints) -> "Problem":
         """These fits, with no more of the data than they need."""
         start = self.start[fits]

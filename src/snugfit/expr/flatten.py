@@ -16,6 +16,10 @@ from snugfit.kernels.opcodes import PITCH, WIDTH, Tape
 # Repeated squaring up to this power loses no more than a few ulp.
 _LARGEST_MULTIPLIED_POWER = 16
 
+# What else an instruction works out on its way.
+_TWINS = {"pow": "log", "sin": "cos", "erf": "erfc", "faddeeva_real": "faddeeva_imag"}
+_TWINS |= {twin: op for op, twin in _TWINS.items() if op != "pow"}
+
 _Step = tuple[int, tuple[Node, ...]]
 
 
@@ -32,18 +36,27 @@ def flatten(outputs: Sequence[Node], params: Sequence[str], variables: Sequence[
     leading = [outputs[0], *outputs[1 + len(params) :]]
     nodes = in_order([*leading, *outputs])
     steps = _fuse(nodes, outputs)
+    twins = _pair(steps, varying)
     uniform = [node for node in steps if varying.isdisjoint(node.names)]
     by_point = [node for node in steps if not varying.isdisjoint(node.names)]
     constants = [node for node in nodes if node.op == "number"]
 
-    register = {node: k * WIDTH for k, node in enumerate([*map(symbol, params), *constants, *uniform])}
+    uniform_twins = [twins[node] for node in uniform if node in twins]
+    register = {node: k * WIDTH for k, node in enumerate([*map(symbol, params), *constants, *uniform, *uniform_twins])}
     first_varying = len(register) * WIDTH
-    slots = _allocate(by_point, steps, [*map(symbol, variables)], set(outputs))
+    slots = _allocate(by_point, steps, twins, [*map(symbol, variables)], set(outputs))
     register |= {node: first_varying + slot * PITCH for node, slot in slots.items()}
+    unwanted = first_varying + (max(slots.values(), default=0) + 1) * PITCH
 
-    rows = [[steps[n][0], register[n], *(register[arg] for arg in steps[n][1]), 0, 0][:5] for n in uniform + by_point]
+    rows = []
+    for node in uniform + by_point:
+        opcode, args = steps[node]
+        operands = [*(register[arg] for arg in args), 0, 0][:3]
+        if node.op in _TWINS:
+            operands[2] = register[twins[node]] if node in twins else unwanted
+        rows.append([opcode, register[node], *operands, *(operand >= first_varying for operand in operands)])
     return Tape(
-        code=np.array(rows, dtype=np.int64).reshape(-1, 5),
+        code=np.array(rows, dtype=np.int64).reshape(-1, 8),
         constants=np.array([node.value for node in constants], dtype=np.float64),
         outputs=np.array([register[node] for node in outputs], dtype=np.int64),
         n_params=len(params),
@@ -51,7 +64,7 @@ def flatten(outputs: Sequence[Node], params: Sequence[str], variables: Sequence[
         n_uniform=len(uniform),
         n_leading=len(uniform) + len(set(by_point).intersection(in_order(leading))),
         first_varying=first_varying,
-        size=first_varying + (max(slots.values(), default=0) + 1) * PITCH,
+        size=unwanted + PITCH,
     )
 
 
@@ -104,7 +117,24 @@ def _fuse(nodes: list[Node], outputs: Sequence[Node]) -> dict[Node, _Step]:
     return steps
 
 
-def _allocate(order: list[Node], steps: dict[Node, _Step], inputs: list[Node], kept: set[Node]) -> dict[Node, int]:
+def _pair(steps: dict[Node, _Step], variables: frozenset[str]) -> dict[Node, Node]:
+    """Remove each instruction that an earlier one gives as its twin, and return the twins."""
+    twins: dict[Node, Node] = {}
+    passed = set()
+    for node in list(steps):
+        passed.add(node)
+        if node.op in _TWINS and node in steps:
+            twin = apply(_TWINS[node.op], *node.args[: OPERATORS[_TWINS[node.op]].n_args])
+            is_alike = variables.isdisjoint(twin.names) == variables.isdisjoint(node.names)
+            if twin in steps and twin not in passed and is_alike:
+                twins[node] = twin
+                del steps[twin]
+    return twins
+
+
+def _allocate(
+    order: list[Node], steps: dict[Node, _Step], twins: dict[Node, Node], inputs: list[Node], kept: set[Node]
+) -> dict[Node, int]:
     """A slot for each varying node. Slots are reused, but an instruction never writes over its own operand."""
     slots = {node: slot for slot, node in enumerate(inputs)}
     kept = kept.union(inputs)
@@ -112,8 +142,9 @@ def _allocate(order: list[Node], steps: dict[Node, _Step], inputs: list[Node], k
     spare: list[int] = []
     n_slots = len(slots)
     for node in order:
-        slots[node] = spare.pop() if spare else n_slots
-        n_slots = max(n_slots, slots[node] + 1)
+        for result in (node, twins[node]) if node in twins else (node,):
+            slots[result] = spare.pop() if spare else n_slots
+            n_slots = max(n_slots, slots[result] + 1)
         for arg in dict.fromkeys(steps[node][1]):
             if arg in slots and arg not in kept and last_use[arg] is node:
                 spare.append(slots[arg])

@@ -9,6 +9,7 @@ import math
 from snugfit.kernels.compile import inlined
 from snugfit.kernels.lanes import (
     Lanes,
+    any_lane,
     exponent_to_fraction,
     floor,
     fma,
@@ -25,6 +26,8 @@ from snugfit.kernels.lanes import (
 # log(2) in two parts; the first ends in zeros, so its product with any exponent is exact.
 _LN2_HIGH = float.fromhex("0x1.62e42fee00000p-1")
 _LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
+# Adding this rounds a number to a whole one, and leaves it in the last bits as a float's exponent would be.
+_BIASED = 1.5 * 2.0**52 + 1023.0
 # pi/2 to 159 bits.
 _HALF_PI = (math.pi / 2, 6.123233995736766e-17, -1.4973849048591698e-33)
 # Past this, those bits no longer give the remainder of an angle to the last place.
@@ -39,27 +42,35 @@ _COS = tuple((-1) ** k / math.factorial(2 * k) for k in range(1, 9))
 
 @inlined
 def _power_of_two(k: Lanes) -> Lanes:
-    return fraction_to_exponent(k + (2.0**52 + 1023.0))
+    return fraction_to_exponent(k + _BIASED)
 
 
 @inlined
 def _reduce_exp(x: Lanes, x_low: Lanes) -> tuple[Lanes, Lanes]:
-    """k and u such that exp(x + x_low) is 2**k * (1 + u)."""
-    x = select(x > 710.0, 710.0, x)
-    x = select(x < -746.0, -746.0, x)
-    k = rint(x * (1.0 / (_LN2_HIGH + _LN2_LOW)))
-    r = muladd(k, -_LN2_HIGH, x) + muladd(k, -_LN2_LOW, x_low)
-    return k, muladd(r * r, series(r, _EXP), r)
+    """k + _BIASED and u, such that exp(x + x_low) is 2**k * (1 + u)."""
+    biased = muladd(x, 1.0 / (_LN2_HIGH + _LN2_LOW), _BIASED)
+    k = biased - _BIASED
+    r = muladd(k, -_LN2_LOW, muladd(k, -_LN2_HIGH, x) + x_low)
+    return biased, muladd(r * r, series(r, _EXP), r)
+
+
+@inlined
+def _clipped(x: Lanes, low: float) -> Lanes:
+    return select(x > 710.0, 710.0, select(x < low, low, x))
 
 
 @inlined
 def exp_of_sum(x: Lanes, x_low: Lanes) -> Lanes:
     """exp(x + x_low), where x_low holds the digits that x could not."""
-    k, u = _reduce_exp(x, x_low)
+    if not any_lane(abs(x) > 707.0):
+        biased, u = _reduce_exp(x, x_low)
+        scale = fraction_to_exponent(biased)
+        return muladd(u, scale, scale)
     # Two factors, since 2**k alone may overflow or be subnormal when the result is not.
-    half = floor(k * 0.5)
+    biased, u = _reduce_exp(_clipped(x, -746.0), x_low)
+    half = floor((biased - _BIASED) * 0.5)
     first = _power_of_two(half)
-    return muladd(u, first, first) * _power_of_two(k - half)
+    return muladd(u, first, first) * fraction_to_exponent(biased - half)
 
 
 @inlined
@@ -69,9 +80,9 @@ def exp(x: Lanes) -> Lanes:
 
 @inlined
 def expm1(x: Lanes) -> Lanes:
-    k, u = _reduce_exp(select(x < -40.0, -40.0, x), -0.0)
-    half = _power_of_two(k - 1.0)
-    return select(k == 0.0, u, 2.0 * muladd(u, half, half - 0.5))
+    biased, u = _reduce_exp(_clipped(x, -40.0), -0.0)
+    half = fraction_to_exponent(biased - 1.0)
+    return select(biased == _BIASED, u, 2.0 * muladd(u, half, half - 0.5))
 
 
 @inlined
@@ -110,25 +121,28 @@ def log1p(x: Lanes) -> Lanes:
 
 
 @inlined
-def power(x: Lanes, y: Lanes) -> Lanes:
+def power_and_log(x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
+    """x**y and log(x)."""
     high, low = _log_in_parts(abs(x))
     product = y * high
     product_low = select(abs(product) < 1e3, muladd(y, low, fma(y, high, -product)), 0.0)
-    size = select((high == 0.0) & (y == y), 1.0, exp_of_sum(product, product_low))
-    signed = select(
-        floor(y) == y, select(floor(y * 0.5) == y * 0.5, size, -size), select(x == -math.inf, size, math.nan)
-    )
-    return select((y == 0.0) | (x == 1.0), 1.0, select(x < 0.0, signed, size))
+    size = exp_of_sum(product, product_low)
+    if not any_lane((x < 0.0) | (product != product)):
+        return size, high
+    size = select((high == 0.0) & (y == y), 1.0, size)
+    signed = select(floor(y * 0.5) == y * 0.5, size, -size)
+    signed = select(floor(y) == y, signed, select(x == -math.inf, size, math.nan))
+    return select((y == 0.0) | (x == 1.0), 1.0, select(x < 0.0, signed, size)), select(x < 0.0, math.nan, high)
 
 
 @inlined
-def turned_sin(x: Lanes, quarters: float) -> Lanes:
-    """sin(x + quarters*pi/2), for |x| up to LARGEST_ANGLE."""
+def sin_and_cos(x: Lanes) -> tuple[Lanes, Lanes]:
+    """For |x| up to LARGEST_ANGLE."""
     k = rint(x * (2.0 / math.pi))
     r = fma(k, -_HALF_PI[2], fma(k, -_HALF_PI[1], fma(k, -_HALF_PI[0], x)))
     z = r * r
-    turn = (k + quarters) * 0.25
-    turn = turn - floor(turn)
-    even = (turn == 0.0) | (turn == 0.5)
-    value = select(even, muladd(r * z, series(z, _SIN), r), muladd(z, series(z, _COS), 1.0))
-    return select(turn < 0.5, value, -value)
+    sin, cos = muladd(r * z, series(z, _SIN), r), muladd(z, series(z, _COS), 1.0)
+    # The quarter turns, as -2 to 2.
+    turn = muladd(rint(k * 0.25), -4.0, k)
+    odd, sign = abs(turn) == 1.0, 1.0 - abs(turn)
+    return select(odd, turn * cos, sign * sin), select(odd, -turn * sin, sign * cos)

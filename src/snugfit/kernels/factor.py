@@ -45,26 +45,26 @@ def _dot(s: Vector, a: int, b: int, count: int) -> float:
 
 
 @inlined
-def add_products(s: Vector, panel: int, count: int, gram: Matrix) -> None:
-    """Add the products of the panel's columns to the upper triangle of gram."""
+def add_products(s: Vector, places: int, count: int, gram: Matrix) -> None:
+    """Add the products of columns to the upper triangle of gram. Scratch lists their registers from `places`."""
     m = gram.shape[0]
     for j in range(m):
-        a, k = panel + j * PITCH, j
+        a, k = int(s.flat[places + j]), j
         # Three at a time, for fewer loads and no wait on any one sum.
         while k + 3 <= m:
-            b = panel + k * PITCH
+            b, c, d = int(s.flat[places + k]), int(s.flat[places + k + 1]), int(s.flat[places + k + 2])
             first = second = third = spread(0.0)
             for i in range(0, count, WIDTH):
                 column = load(s, a + i)
                 first = muladd(column, load(s, b + i), first)
-                second = muladd(column, load(s, b + PITCH + i), second)
-                third = muladd(column, load(s, b + 2 * PITCH + i), third)
+                second = muladd(column, load(s, c + i), second)
+                third = muladd(column, load(s, d + i), third)
             gram[j, k] += total(first)
             gram[j, k + 1] += total(second)
             gram[j, k + 2] += total(third)
             k += 3
         for rest in range(k, m):
-            gram[j, rest] += _dot(s, a, panel + rest * PITCH, count)
+            gram[j, rest] += _dot(s, a, int(s.flat[places + rest]), count)
 
 
 @inlined

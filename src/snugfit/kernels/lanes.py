@@ -156,17 +156,13 @@ def _any(builder: Any, mask: Any) -> Any:
 
 
 def _series(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Horner's rule on the even and the odd terms side by side, which halves the wait."""
+    """Estrin's scheme, which pairs terms level by level, so that the processor seldom waits for a result."""
     z, multiply_add = args[0], _llvm("fmuladd")
     terms = [_spread(builder, term) for term in cgutils.unpack_tuple(builder, args[1])]
-    square = builder.fmul(z, z)
-    halves = []
-    for half in (terms[1::2], terms[0::2]):
-        value = half.pop()
-        while half:
-            value = multiply_add(builder, value, square, half.pop())
-        halves.append(value)
-    return multiply_add(builder, halves[0], z, halves[1])
+    while len(terms) > 1:
+        pairs = [multiply_add(builder, high, z, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, z = pairs + terms[2 * len(pairs) :], builder.fmul(z, z)
+    return terms[0]
 
 
 def _bitwise(method: str, constant: int) -> Any:

@@ -28,6 +28,7 @@ from snugfit.kernels.state import (
     RUNNING,
     SCALE,
     SPARE,
+    SQUARES,
     STALLED,
     STEP,
     TOO_FEW_POINTS,
@@ -45,7 +46,9 @@ _MOST_CORRECTIONS = 4  # Each mends up to 16 orders of magnitude in a linear par
 _MOST_RESTARTS = 2
 _NEAR, _NEAR_A_CORNER = 0.01, 3.0  # Standard errors within which a fit that can go no further has arrived.
 _CRAWLED_NEAR = 1e-5  # The same for one that is still creeping when its evaluations run out.
-_SMALL_STEP = 1e-3  # The share of a parameter by which the last, unchecked step may change it.
+_CAUTION = 8.0  # The next step is taken to shrink this many times less than the last did.
+_FASTEST_RATE, _SLOWEST_RATE = 0.04, 0.97
+_SMALL_STEP = 3e-4  # The share of a parameter by which the last, unchecked step may change it.
 
 
 @kernel
@@ -126,19 +129,25 @@ def _accept(q: int, memory: Record, cost: float, size: float, v: Matrix, f: Cube
 
 
 @inlined
-def _verdict(method: Method, memory: Record, out: Record, spent: bool, v: Matrix) -> int:
+def _verdict(method: Method, memory: Record, out: Record, spent: bool, old_reach: float, v: Matrix) -> int:
     """Whether to stop, now that the next step is known. `spent` means that no step is left to try."""
     q = v.shape[1] - 1
     variance = v[NORM + BEST, q] ** 2 / max(out.n_points - q, 1)
     if method.loss == POISSON:
         variance = min(variance, 1.0)
     last = out.n_evaluations >= method.max_evaluations
-    arrived = memory.reach <= max(method.tolerance**2 * variance, 0.25 * memory.rounding**2)
-    if arrived or (method.n_linear == q and (last or memory.predicted <= 0.01 * out.cost)):
-        small = True
-        for j in range(method.n_linear, q):
-            small &= abs(v[PROPOSAL, j] - v[BEST, j]) <= _SMALL_STEP * abs(v[BEST, j])
-        if small and method.loss != POISSON:
+    # Gauss-Newton steps shrink at a steady rate, which tells how far the minimum lies beyond the next one.
+    rate = min(math.sqrt(memory.reach / old_reach), _SLOWEST_RATE) if 0.0 < old_reach < math.inf else 0.5
+    allowed = method.tolerance**2 * variance
+    arrived = memory.reach <= max(allowed * (0.5 * (1.0 - rate)) ** 2, 0.25 * memory.rounding**2)
+    beyond = max(_CAUTION * rate, _FASTEST_RATE) ** 2 * memory.reach
+    lands = method.loss == SQUARES and memory.damping == 0.0 and _CAUTION * rate < 1.0 and beyond <= allowed
+    solved = arrived or (method.n_linear == q and (last or memory.predicted <= 0.01 * out.cost))
+    small = (solved or lands) and method.loss != POISSON
+    for j in range(method.n_linear, q if small else 0):
+        small &= abs(v[PROPOSAL, j] - v[BEST, j]) <= _SMALL_STEP * abs(v[BEST, j])
+    if solved or (small and not method.kinked):
+        if small:
             for j in range(q):
                 v[BEST, j] = v[PROPOSAL, j]
             out.cost, out.ssr = max(out.cost - memory.predicted, 0.0), max(out.ssr - memory.predicted, 0.0)
@@ -158,7 +167,7 @@ def _plan_step(method: Method, memory: Record, out: Record, polishing: bool, spe
     while True:
         found = propose(BEST, q, memory.radius, method.rank_tolerance, v, f)
         memory.predicted, memory.reach, memory.length, memory.damping = found
-        out.status = _verdict(method, memory, out, spent or (polishing and memory.reach >= old_reach), v)
+        out.status = _verdict(method, memory, out, spent or (polishing and memory.reach >= old_reach), old_reach, v)
         if out.status != STALLED or polishing or spent or memory.n_restarts == _MOST_RESTARTS:
             break
         memory.n_restarts += 1

@@ -22,8 +22,9 @@ KEPT_RESIDUAL, KEPT_WEIGHT, KEPT_X = range(3)
 
 
 def scratch_size(tape: Tape, n_free: int) -> int:
-    """The floats of scratch that `measure` needs."""
-    return WIDTH + tape.size + _PANEL + (n_free + 1) * PITCH + shifts.SHARED + tape.n_variables * shifts.PER_VARIABLE
+    """The floats of scratch that `measure` needs. It ends with the place of each column."""
+    area = shifts.SHARED + tape.n_variables * shifts.PER_VARIABLE
+    return WIDTH + tape.size + _PANEL + (n_free + 1) * PITCH + area + n_free + 1
 
 
 @inlined
@@ -62,13 +63,53 @@ def _weigh(
 
 
 @inlined
-def _fill_panel(tape: Tape, free: IntVectorIn, count: int, s: Vector) -> None:
+def _subtract(
+    tape: Tape, y: MatrixIn, at: int, residuals: int, count: int, s: Vector
+) -> tuple[float, float, float, float]:
+    """As `_weigh`, for whole lanes of equal weight. The cost is NaN if a point is missing."""
+    value, mask = tape.outputs[0], -int(tape.outputs[0] >= tape.first_varying)
+    squares = sizes = spread(0.0)
+    for i in range(0, count, WIDTH):
+        measured = load(y, at + i)
+        residual = measured - load(s, value + (i & mask))
+        squares, sizes = muladd(residual, residual, squares), muladd(measured, measured, sizes)
+        store(s, residuals + i, residual)
+    return total(squares), total(squares), float(count), total(sizes)
+
+
+@inlined
+def _place_columns(tape: Tape, free: IntVectorIn, plain: bool, places: int, count: int, s: Vector) -> None:
+    """Weight each column into the panel, and note its place. Plain columns stay where the tape left them."""
     for j in range(free.size):
         column, target = tape.outputs[1 + free[j]], tape.size + _PANEL + j * PITCH
-        mask = -int(column >= tape.first_varying)
-        for i in range(0, count, WIDTH):
-            weight = load(s, tape.size + _WEIGHT + i)
-            store(s, target + i, select(weight != 0.0, load(s, column + (i & mask)) * weight, 0.0))
+        stride = int(column >= tape.first_varying)
+        s.flat[places + j] = column if plain and stride else target
+        if not plain:
+            for i in range(0, count, WIDTH):
+                weight = load(s, tape.size + _WEIGHT + i)
+                store(s, target + i, select(weight != 0.0, load(s, column + i * stride) * weight, 0.0))
+        elif not stride:
+            for i in range(0, count, WIDTH):
+                store(s, target + i, load(s, column))
+    s.flat[places + free.size] = tape.size + _PANEL + free.size * PITCH
+
+
+@inlined
+def _settle_shifts(
+    tape: Tape, tolerance: float, x_sigma: CubeIn, curve: int, at: int, area: int, count: int, s: Vector
+) -> None:
+    """Move a block's x onto the curve, leaving the leading code run there and y and sigma as an ordinary row's."""
+    ys, sigmas = tape.size + _Y, tape.size + _SIGMA
+    _stage_row(x_sigma, curve, at, count, area + shifts.SHARED + shifts.X_SIGMA, shifts.PER_VARIABLE, s)
+    shifts.prepare(tape, sigmas, area, count, s)
+    attempt, moving = 0, True
+    while True:
+        run(tape.code, tape.n_uniform, tape.n_leading, count, s)
+        if not moving:
+            break
+        moving = shifts.slide(tape, ys, area, count, attempt, tolerance, s)
+        attempt += 1
+    shifts.as_ordinary_rows(tape, ys, sigmas, area, count, s)
 
 
 @inlined
@@ -107,40 +148,43 @@ def measure(
     s = scratch[line_start(scratch) :]
     panel, ys, sigmas = tape.size + _PANEL, tape.size + _Y, tape.size + _SIGMA
     area = panel + (free.size + 1) * PITCH
+    places = area + shifts.SHARED + tape.n_variables * shifts.PER_VARIABLE
+    y_row = (curve if y.shape[0] > 1 else 0) * y.shape[1]
     set_constants(tape, s)
     for j in range(tape.n_params):
         store(s, j * WIDTH, params[j])
-    run(tape.code, 0, tape.n_uniform, tape.first_varying, 1, s)
+    run(tape.code, 0, tape.n_uniform, 1, s)
     while True:
         for i in range(factor.size):
             factor.flat[i] = 0.0
         cost = ssr = n_used = size = 0.0
+        may_be_plain = method.loss == SQUARES and not (careful or sigma.shape[0] or kept.shape[0])
         for at in range(begin, end, BLOCK):
-            count, done = min(BLOCK, end - at), tape.n_uniform
+            count = min(BLOCK, end - at)
             _stage_row(x, curve, at, count, tape.first_varying, PITCH, s)
-            stage(y, (curve if y.shape[0] > 1 else 0) * y.shape[1] + at, count, s, ys, math.nan)
             if sigma.shape[0]:
                 stage(sigma, (curve if sigma.shape[0] > 1 else 0) * y.shape[1] + at, count, s, sigmas, 1.0)
             if x_sigma.shape[0]:
-                _stage_row(x, curve, at, count, area + shifts.SHARED + shifts.MEASURED, shifts.PER_VARIABLE, s)
-                _stage_row(x_sigma, curve, at, count, area + shifts.SHARED + shifts.X_SIGMA, shifts.PER_VARIABLE, s)
-                for attempt in range(shifts.MOST_SLIDES + 1):
-                    run(tape.code, done, tape.n_leading, tape.first_varying, count, s)
-                    if not shifts.slide(tape, ys, sigmas, area, count, attempt, 0.01 * method.tolerance, s):
-                        break
-                shifts.as_ordinary_rows(tape, ys, sigmas, area, count, s)
-                done = tape.n_leading
-            run(tape.code, done, tape.code.shape[0], tape.first_varying, count, s)
-            sums = _weigh(tape, method.loss, scale, sigma.shape[0] > 0, area - PITCH, count, s)
+                stage(y, y_row + at, count, s, ys, math.nan)
+                _settle_shifts(tape, method.tolerance, x_sigma, curve, at, area, count, s)
+            run(tape.code, tape.n_leading if x_sigma.shape[0] else tape.n_uniform, tape.code.shape[0], count, s)
+            sums = (math.nan, 0.0, 0.0, 0.0)
+            if may_be_plain and count % WIDTH == 0:
+                sums = _subtract(tape, y, y_row + at, area - PITCH, count, s)
+            plain = sums[0] == sums[0]
+            if not plain:
+                if not x_sigma.shape[0]:
+                    stage(y, y_row + at, count, s, ys, math.nan)
+                sums = _weigh(tape, method.loss, scale, sigma.shape[0] > 0, area - PITCH, count, s)
             cost, ssr, n_used, size = cost + sums[0], ssr + sums[1], n_used + sums[2], size + sums[3]
             for k in range(kept.shape[0]):
                 register = tape.first_varying + (k - KEPT_X) * PITCH if k >= KEPT_X else ys + k * _WEIGHT
                 unstage(s, register, -1, count, kept, k * kept.shape[1] + at - begin)
-            _fill_panel(tape, free, count, s)
+            _place_columns(tape, free, plain, places, count, s)
             if careful:
                 reflect(s, panel, count, factor)
             else:
-                add_products(s, panel, count, factor)
+                add_products(s, places, count, factor)
         if careful or cholesky(factor, _least_pivot(method)) or not cost < math.inf:
             return cost, ssr, int(n_used), size, careful
         careful = True

@@ -12,8 +12,9 @@ PITCH = BLOCK + WIDTH  # Registers lie a line more than a block apart, to spread
 ADD, SUB, MUL, DIV, MULADD, CHAIN, CHAIN3 = range(7)
 NEG, ABS, SIGN, FLOOR, SQRT, MIN, MAX, LESS, LESS_EQUAL, EQUAL, WHERE = range(7, 18)
 # Functions that run on lanes.
-EXP, LOG, POW, SIN, COS = range(18, 23)
-EXPM1, LOG1P, SINH, COSH, TANH, ATAN, ERF, ERFC, ERFCX, FADDEEVA_REAL, FADDEEVA_IMAG = range(23, 34)
+EXP, LOG, EXPM1, LOG1P, SINH, COSH, TANH, ATAN, ERFCX = range(18, 27)
+# These also write a twin to their last register: the logarithm of a power's base, or the other of a pair.
+POW, SIN, COS, ERF, ERFC, FADDEEVA_REAL, FADDEEVA_IMAG = range(27, 34)
 # Functions that the C library computes one point at a time.
 ASIN, ACOS, ASINH, ACOSH, ATANH, ATAN2 = range(34, 40)
 
@@ -26,7 +27,7 @@ class Tape(NamedTuple):
     a block of points, and begin with the variables.
     """
 
-    code: IntMatrix  # A row is an opcode, the register it writes and the three it may read.
+    code: IntMatrix  # A row is an opcode, the register it writes, the three it may read, and their strides.
     constants: Vector
     outputs: IntVector  # Registers of the value, its derivative by each parameter, then by each variable.
     n_params: int

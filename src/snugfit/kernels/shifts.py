@@ -10,15 +10,16 @@ stored. The shifts take Gauss-Newton steps, lengthened by the secant rule and cu
 import math
 
 from snugfit.kernels.compile import inlined
-from snugfit.kernels.lanes import Lanes, any_lane, load, select, spread, sqrt, store
+from snugfit.kernels.lanes import Lanes, any_lane, load, muladd, select, spread, sqrt, store
 from snugfit.kernels.opcodes import PITCH, WIDTH, Tape
 from snugfit.kernels.signatures import Vector
 
-# Each variable's registers, as offsets from its first. Two more, shared, come before them all.
-MEASURED, X_SIGMA, _BEST, _DIRECTION, _SLOPE, _SHIFT, PER_VARIABLE = range(0, 7 * PITCH, PITCH)
-_COST, _STRIDE, SHARED = range(0, 3 * PITCH, PITCH)
+# Each variable's registers, as offsets from its first. Those that the variables share come before them all.
+X_SIGMA, _PER_X, _MEASURED, _BEST, _DIRECTION, _SLOPE, _SHIFT, PER_VARIABLE = range(0, 8 * PITCH, PITCH)
+_PER_Y, _COST, _STRIDE, _MOVING, SHARED = range(0, 5 * PITCH, PITCH)
 MOST_SLIDES = 50
 _STEEPEST = 1e12  # Stands for a vertical tangent, as sqrt(x) has at 0.
+_ROUNDING = 1e-9  # A point's cost may rise by this share and still count as no worse.
 
 
 @inlined
@@ -28,66 +29,80 @@ def _output(tape: Tape, k: int, i: int, s: Vector) -> Lanes:
 
 
 @inlined
-def _terms(tape: Tape, y: Lanes, sigma: Lanes, area: int, i: int, s: Vector) -> tuple[Lanes, Lanes, Lanes]:
+def prepare(tape: Tape, sigmas: int, area: int, count: int, s: Vector) -> None:
+    """Start each point where it was measured."""
+    for i in range(0, count, WIDTH):
+        store(s, area + _PER_Y + i, 1.0 / load(s, sigmas + i))
+        store(s, area + _COST + i, math.inf)
+        store(s, area + _MOVING + i, 1.0)
+        for k in range(tape.n_variables):
+            own, x = area + SHARED + k * PER_VARIABLE + i, load(s, tape.first_varying + k * PITCH + i)
+            store(s, own + _PER_X, select(load(s, own + X_SIGMA) > 0.0, 1.0 / load(s, own + X_SIGMA), 0.0))
+            store(s, own + _MEASURED, x)
+            store(s, own + _BEST, x)
+            store(s, own + _DIRECTION, 0.0)
+
+
+@inlined
+def _terms(tape: Tape, ys: int, area: int, i: int, s: Vector) -> tuple[Lanes, Lanes, Lanes]:
     """The cost, e and v of the points where they now are; their slopes and shifts go to registers."""
-    e = (y - _output(tape, 0, i, s)) / sigma
+    per_y = load(s, area + _PER_Y + i)
+    e = (load(s, ys + i) - _output(tape, 0, i, s)) * per_y
     cost, v = e * e, spread(1.0)
     for k in range(tape.n_variables):
         own = area + SHARED + k * PER_VARIABLE + i
-        x_sigma = load(s, own + X_SIGMA)
-        moved = load(s, tape.first_varying + k * PITCH + i) - load(s, own + MEASURED)
-        shift = select(x_sigma > 0.0, moved / x_sigma, 0.0)
-        slope = select(x_sigma > 0.0, _output(tape, 1 + tape.n_params + k, i, s) * x_sigma / sigma, 0.0)
-        slope = select(abs(slope) < _STEEPEST, slope, select(slope < 0.0, -_STEEPEST, _STEEPEST))
+        shift = (load(s, tape.first_varying + k * PITCH + i) - load(s, own + _MEASURED)) * load(s, own + _PER_X)
+        slope = _output(tape, 1 + tape.n_params + k, i, s) * (load(s, own + X_SIGMA) * per_y)
+        slope = select(slope > _STEEPEST, _STEEPEST, select(slope < -_STEEPEST, -_STEEPEST, slope))
+        slope = select(slope == slope, slope, 0.0)
         store(s, own + _SHIFT, shift)
         store(s, own + _SLOPE, slope)
-        cost, e, v = cost + shift * shift, e + slope * shift, v + slope * slope
+        cost, e, v = muladd(shift, shift, cost), muladd(slope, shift, e), muladd(slope, slope, v)
     return cost, e, v
 
 
 @inlined
-def slide(tape: Tape, ys: int, sigmas: int, area: int, count: int, attempt: int, tolerance: float, s: Vector) -> bool:
-    """Judge the points where the tape has just run, and move them on; False once none needs to move."""
-    moving = False
+def slide(tape: Tape, ys: int, area: int, count: int, attempt: int, tolerance: float, s: Vector) -> bool:
+    """Judge the points where the tape has just run, and move them on; False if that was the last move.
+
+    The secant rule gains digits faster at each step, so one of tolerance**(2/3) leaves about the tolerance.
+    """
+    moving, small = False, max(tolerance, 1e-10) ** (2 / 3)
     for i in range(0, count, WIDTH):
-        cost, e, v = _terms(tape, load(s, ys + i), load(s, sigmas + i), area, i, s)
-        if attempt == 0:
-            store(s, area + _COST + i, math.inf)
-        better = cost <= load(s, area + _COST + i) * (1.0 + 1e-13)
+        if not s.flat[area + _MOVING + i]:
+            continue
+        cost, e, v = _terms(tape, ys, area, i, s)
+        better, pull = cost <= load(s, area + _COST + i) * (1.0 + _ROUNDING), e / v
+        store(s, area + _COST + i, select(better, cost, load(s, area + _COST + i)))
         before = change = spread(0.0)
         for k in range(tape.n_variables):
             own = area + SHARED + k * PER_VARIABLE + i
-            old = load(s, own + _DIRECTION) if attempt else spread(0.0)
-            new = load(s, own + _SLOPE) * e / v - load(s, own + _SHIFT)
-            before, change = before + old * old, change + old * (old - new)
-            here = load(s, tape.first_varying + k * PITCH + i)
-            store(s, own + _BEST, select(better, here, load(s, own + _BEST)) if attempt else here)
+            old, new = load(s, own + _DIRECTION), muladd(load(s, own + _SLOPE), pull, -load(s, own + _SHIFT))
+            before, change = muladd(old, old, before), muladd(old, old - new, change)
+            store(s, own + _BEST, select(better, load(s, tape.first_varying + k * PITCH + i), load(s, own + _BEST)))
             store(s, own + _DIRECTION, select(better, new, old))
-        stride = spread(1.0)
-        if attempt:
+        stride = spread(1.0 if attempt < MOST_SLIDES else 0.0)
+        if 0 < attempt < MOST_SLIDES:
             growth = select(change * 4.0 > before, before / change, 4.0)
             stride = load(s, area + _STRIDE + i) * select(better, growth, 0.25)
         store(s, area + _STRIDE + i, stride)
-        store(s, area + _COST + i, select(better, cost, load(s, area + _COST + i)))
+        far = False
         for k in range(tape.n_variables):
             own, register = area + SHARED + k * PER_VARIABLE + i, tape.first_varying + k * PITCH + i
             here, x_sigma = load(s, register), load(s, own + X_SIGMA)
-            there = (
-                load(s, own + _BEST)
-                + (stride if attempt < MOST_SLIDES - 1 else spread(0.0)) * load(s, own + _DIRECTION) * x_sigma
-            )
-            far = abs(there - here) > tolerance * x_sigma + 1e-15 * abs(here)
-            store(s, register, select(far, there, here))
-            moving |= any_lane(far)
-    return moving
+            there = muladd(stride, load(s, own + _DIRECTION) * x_sigma, load(s, own + _BEST))
+            far |= any_lane(abs(there - here) > muladd(small, x_sigma, 1e-15 * abs(here)))
+            store(s, register, there)
+        s.flat[area + _MOVING + i] = far
+        moving |= far
+    return moving and attempt < MOST_SLIDES
 
 
 @inlined
 def as_ordinary_rows(tape: Tape, ys: int, sigmas: int, area: int, count: int, s: Vector) -> None:
     """Replace y and sigma so that (y - model)/sigma is each settled point's signed distance from the curve."""
     for i in range(0, count, WIDTH):
-        y, sigma = load(s, ys + i), load(s, sigmas + i)
-        _, e, v = _terms(tape, y, sigma, area, i, s)
-        value = _output(tape, 0, i, s)
-        store(s, ys + i, select(abs(value) < math.inf, value + e * sigma, y))
+        _, e, v = _terms(tape, ys, area, i, s)
+        value, sigma = _output(tape, 0, i, s), load(s, sigmas + i)
+        store(s, ys + i, select(abs(value) < math.inf, value + e * sigma, load(s, ys + i)))
         store(s, sigmas + i, sigma * sqrt(v))

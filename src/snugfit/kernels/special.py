@@ -10,7 +10,7 @@ import numpy as np
 
 from snugfit.kernels.compile import inlined
 from snugfit.kernels.elementary import exp, exp_of_sum, expm1
-from snugfit.kernels.lanes import Lanes, copysign, fma, muladd, select, series, spread
+from snugfit.kernels.lanes import Lanes, any_lane, copysign, fma, muladd, select, series, spread
 
 _N_TERMS = 42  # Enough for double precision everywhere in the upper half-plane.
 _L = math.sqrt(_N_TERMS / math.sqrt(2.0))
@@ -81,7 +81,12 @@ def erfcx(x: Lanes) -> Lanes:
 
 @inlined
 def erf_and_erfc(x: Lanes) -> tuple[Lanes, Lanes]:
-    near, tail = x * series(x * x, _ERF), _erfcx_of_size(abs(x)) * _exp_of_square(x, -1.0)
+    # Neighbouring points mostly need the same one of the two ways, or neither.
+    near = tail = select(x == x, 0.0, x)
+    if any_lane(abs(x) < 1.0):
+        near = x * series(x * x, _ERF)
+    if any_lane((abs(x) >= 0.75) & (abs(x) < 28.0)):
+        tail = _erfcx_of_size(abs(x)) * _exp_of_square(x, -1.0)
     return (
         select(abs(x) < 1.0, near, copysign(1.0 - tail, x)),
         select(abs(x) < 0.75, 1.0 - near, select(x < 0.0, 2.0 - tail, tail)),

@@ -65,6 +65,7 @@ MEMORY = np.dtype(
 )
 Record: TypeAlias = Any
 Outcomes = Annotated[NDArray[np.void], Layout(OUTCOME, 1, True)]
+OutcomesIn = Annotated[NDArray[np.void], Layout(OUTCOME, 1, False)]
 Memory = Annotated[NDArray[np.void], Layout(MEMORY, 1, True)]
 
 # Slots of `Machine.factors`. The first two are also the rows of `Machine.vectors` that hold their points.

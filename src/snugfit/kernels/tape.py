@@ -1,6 +1,6 @@
 """The interpreter that runs any tape on a block of points.
 
-An operand is read at `register + (i & mask)`. The mask is zero for a uniform register, so one loop serves
+An operand is read at `register + i * stride`. The stride is zero for a uniform register, so one loop serves
 operands that vary from point to point and those that do not.
 """
 
@@ -11,15 +11,18 @@ import numpy as np
 from snugfit.kernels import elementary, special
 from snugfit.kernels import opcodes as op
 from snugfit.kernels.compile import inlined, kernel
-from snugfit.kernels.lanes import Lanes, any_lane, floor, load, muladd, select, sqrt, store
+from snugfit.kernels.lanes import Lanes, any_lane, floor, load, muladd, select, spread, sqrt, store
 from snugfit.kernels.opcodes import BLOCK, PITCH, WIDTH, Tape
 from snugfit.kernels.signatures import Cube, CubeIn, IntMatrixIn, MatrixIn, Vector
 
 
 @inlined
-def _chain(a: Lanes, b: Lanes) -> Lanes:
-    """a*b for the chain rule, in which a zero beats an infinity or a NaN."""
-    return select((a != 0.0) & (b != 0.0), a * b, 0.0)
+def _chain(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """A product for the chain rule, in which zero beats infinity and NaN."""
+    product = a * b * c
+    if any_lane(product != product):
+        return select((a * b == 0.0) | (a == 0.0) | (b == 0.0) | (c == 0.0), 0.0, product)
+    return product
 
 
 @inlined
@@ -44,7 +47,7 @@ def _simple(code: int, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 
 
 @inlined
-def _special(code: int, a: Lanes, b: Lanes) -> Lanes:
+def _special(code: int, a: Lanes) -> Lanes:
     if code == op.EXPM1:
         return elementary.expm1(a)
     if code == op.LOG1P:
@@ -57,13 +60,7 @@ def _special(code: int, a: Lanes, b: Lanes) -> Lanes:
         return special.tanh(a)
     if code == op.ATAN:
         return special.atan(a)
-    if code == op.ERF or code == op.ERFC:
-        erf, erfc = special.erf_and_erfc(a)
-        return erf if code == op.ERF else erfc
-    if code == op.ERFCX:
-        return special.erfcx(a)
-    real, imag = special.faddeeva(a, b)
-    return real if code == op.FADDEEVA_REAL else imag
+    return special.erfcx(a)
 
 
 @inlined
@@ -85,62 +82,77 @@ def _scalar(code: int, a: float, b: float) -> float:
     return math.atan2(a, b)
 
 
+@inlined
+def _run_twins(what: int, out: int, a: int, b: int, twin: int, sa: int, sb: int, count: int, s: Vector) -> bool:
+    """Run an instruction that has two results; True if its angles are too large for lanes."""
+    first, second = (twin, out) if what in (op.COS, op.ERFC, op.FADDEEVA_IMAG) else (out, twin)
+    too_large = False
+    if what == op.POW:
+        for i in range(0, count, WIDTH):
+            _store_both(s, first + i, second + i, elementary.power_and_log(load(s, a + i * sa), load(s, b + i * sb)))
+    elif what <= op.COS:
+        for i in range(0, count, WIDTH):
+            too_large |= any_lane(abs(load(s, a + i)) > elementary.LARGEST_ANGLE)
+            _store_both(s, first + i, second + i, elementary.sin_and_cos(load(s, a + i)))
+    elif what <= op.ERFC:
+        for i in range(0, count, WIDTH):
+            _store_both(s, first + i, second + i, special.erf_and_erfc(load(s, a + i)))
+    else:
+        for i in range(0, count, WIDTH):
+            _store_both(s, first + i, second + i, special.faddeeva(load(s, a + i * sa), load(s, b + i * sb)))
+    return too_large
+
+
+@inlined
+def _store_both(s: Vector, first: int, second: int, values: tuple[Lanes, Lanes]) -> None:
+    store(s, first, values[0])
+    store(s, second, values[1])
+
+
 @kernel
-def run(code: IntMatrixIn, begin: int, end: int, first_varying: int, count: int, s: Vector) -> None:
+def run(code: IntMatrixIn, begin: int, end: int, count: int, s: Vector) -> None:
     """Run rows begin..end of a tape's code on the first `count` points of the registers in scratch `s`."""
-    for row in range(begin, end):
+    for row in range(max(begin, 0), end):
         what, out, a, b, c = code[row, 0], code[row, 1], code[row, 2], code[row, 3], code[row, 4]
-        ma, mb, mc = -int(a >= first_varying), -int(b >= first_varying), -int(c >= first_varying)
-        one_by_one = what >= op.ASIN
+        sa, sb, sc = code[row, 5], code[row, 6], code[row, 7]
         if what == op.ADD:
             for i in range(0, count, WIDTH):
-                store(s, out + i, load(s, a + (i & ma)) + load(s, b + (i & mb)))
+                store(s, out + i, load(s, a + i * sa) + load(s, b + i * sb))
         elif what == op.SUB:
             for i in range(0, count, WIDTH):
-                store(s, out + i, load(s, a + (i & ma)) - load(s, b + (i & mb)))
+                store(s, out + i, load(s, a + i * sa) - load(s, b + i * sb))
         elif what == op.MUL:
             for i in range(0, count, WIDTH):
-                store(s, out + i, load(s, a + (i & ma)) * load(s, b + (i & mb)))
+                store(s, out + i, load(s, a + i * sa) * load(s, b + i * sb))
         elif what == op.DIV:
             for i in range(0, count, WIDTH):
-                store(s, out + i, load(s, a + (i & ma)) / load(s, b + (i & mb)))
+                store(s, out + i, load(s, a + i * sa) / load(s, b + i * sb))
         elif what == op.MULADD:
             for i in range(0, count, WIDTH):
-                store(s, out + i, muladd(load(s, a + (i & ma)), load(s, b + (i & mb)), load(s, c + (i & mc))))
+                store(s, out + i, muladd(load(s, a + i * sa), load(s, b + i * sb), load(s, c + i * sc)))
         elif what == op.CHAIN:
             for i in range(0, count, WIDTH):
-                store(s, out + i, _chain(load(s, a + (i & ma)), load(s, b + (i & mb))))
+                store(s, out + i, _chain(load(s, a + i * sa), load(s, b + i * sb), spread(1.0)))
         elif what == op.CHAIN3:
             for i in range(0, count, WIDTH):
-                first = _chain(load(s, a + (i & ma)), load(s, b + (i & mb)))
-                store(s, out + i, _chain(first, load(s, c + (i & mc))))
+                store(s, out + i, _chain(load(s, a + i * sa), load(s, b + i * sb), load(s, c + i * sc)))
         elif what == op.EXP:
             for i in range(0, count, WIDTH):
                 store(s, out + i, elementary.exp(load(s, a + i)))
         elif what == op.LOG:
             for i in range(0, count, WIDTH):
                 store(s, out + i, elementary.log(load(s, a + i)))
-        elif what == op.POW:
-            for i in range(0, count, WIDTH):
-                store(s, out + i, elementary.power(load(s, a + (i & ma)), load(s, b + (i & mb))))
-        elif what == op.SIN or what == op.COS:
-            for i in range(0, count, WIDTH):
-                angle = load(s, a + i)
-                one_by_one |= any_lane(abs(angle) > elementary.LARGEST_ANGLE)
-                store(s, out + i, elementary.turned_sin(angle, float(what - op.SIN)))
         elif what < op.EXP:
             for i in range(0, count, WIDTH):
-                store(
-                    s,
-                    out + i,
-                    _simple(what, load(s, a + (i & ma)), load(s, b + (i & mb)), load(s, c + (i & mc))),
-                )
-        elif not one_by_one:
+                store(s, out + i, _simple(what, load(s, a + i * sa), load(s, b + i * sb), load(s, c + i * sc)))
+        elif what < op.POW:
             for i in range(0, count, WIDTH):
-                store(s, out + i, _special(what, load(s, a + (i & ma)), load(s, b + (i & mb))))
-        if one_by_one:
+                store(s, out + i, _special(what, load(s, a + i)))
+        elif what >= op.ASIN or _run_twins(what, out, a, b, c, sa, sb, count, s):
             for i in range(max(count, WIDTH)):
-                s[out + i] = _scalar(what, s[a + (i & ma)], s[b + (i & mb)])
+                s[out + i] = _scalar(what, s[a + i * sa], s[b + i * sb])
+                if what < op.ASIN:
+                    s[c + i] = math.cos(s[a + i]) if what == op.SIN else math.sin(s[a + i])
 
 
 @inlined
@@ -190,13 +202,13 @@ def tabulate(tape: Tape, params: MatrixIn, x: CubeIn, scratch: Vector, out: Cube
     for fit in range(n_fits):
         for j in range(tape.n_params):
             store(s, j * WIDTH, params[fit, j])
-        run(tape.code, 0, tape.n_uniform, tape.first_varying, 1, s)
+        run(tape.code, 0, tape.n_uniform, 1, s)
         row = fit if x.shape[0] > 1 else 0
         for at in range(0, n_points, BLOCK):
             count = min(BLOCK, n_points - at)
             for k in range(x.shape[1]):
                 stage(x, (row * x.shape[1] + k) * n_points + at, count, s, tape.first_varying + k * PITCH, 1.0)
-            run(tape.code, tape.n_uniform, end, tape.first_varying, count, s)
+            run(tape.code, tape.n_uniform, end, count, s)
             for k in range(n_outputs):
                 register = tape.outputs[k]
                 mask = -int(register >= tape.first_varying)

@@ -54,7 +54,7 @@ class SharedModel(Model):
     def values(self, params: Floats, x: Floats) -> Floats:
         if x.ndim == 3 and len(x) > 1:
             return np.concatenate([self.values(one[None], own) for one, own in zip(params, x, strict=True)])
-        x = x.reshape(x.shape[-2:])
+        x = x[0] if x.ndim == 3 else x
         out = np.empty((len(params), x.shape[1]))
         for group, points in self.by_group(x):
             out[:, points] = self.base.values(params[:, self.places[group]], x[:-1, points])

@@ -66,9 +66,9 @@ def _proposals(problem: Problem, groups: Groups, seed: int) -> list[Floats]:
     if not np.isnan(batch.start[0, groups.common]).any():
         return [batch.start[0, groups.common]]
     assert batch.edges is not None
+    sizes = np.diff(batch.edges)
     lower, upper = problem.bounds
     batch = replace(batch, lower=lower[places].min(axis=0), upper=upper[places].max(axis=0))
-    sizes = np.diff(batch.edges)
     large = np.flatnonzero(sizes > len(groups.own) + len(groups.common))
     proposals, agree = [], False
     if large.size:

@@ -91,10 +91,9 @@ def _only_fixed(problem: Problem) -> Floats:
 
 def _filled(problem: Problem) -> Problem:
     """The start without a search: 0 for a linear parameter, which needs none, and otherwise 1, as in SciPy."""
-    plan, start = plan_for(problem), problem.start
-    if plan.method.n_linear == plan.free.size:
-        return replace(problem, start=np.where(np.isnan(start), 0.0, start))
-    return replace(problem, start=np.where(np.isnan(start), 1.0, start))
+    plan, start = plan_for(problem), problem.start.copy()
+    start[np.isnan(start)] = 0.0 if plan.method.n_linear == plan.free.size else 1.0
+    return problem.with_start(start)
 
 
 def _after_start(problem: Problem, solutions: Solutions, given: Floats, search: bool | None, seed: int) -> Found:

@@ -18,8 +18,8 @@ from snugfit.expr.evaluate import evaluate
 from snugfit.kernels import state
 from snugfit.model.model import Model
 from snugfit.uncertainty.distributions import critical_value
-from snugfit.uncertainty.scaling import SigmaKind, noise_scale, scaled
-from snugfit.uncertainty.spread import _CANCELLED
+from snugfit.uncertainty.scaling import SigmaKind, scale_and_errors
+from snugfit.uncertainty.spread import CANCELLED
 
 Records: TypeAlias = NDArray[Any]
 
@@ -37,8 +37,8 @@ def record_type(n_params: int) -> np.dtype[Any]:
 def records_of(problem: Problem, solutions: Solutions, constants: Floats, kind: SigmaKind, n_rows: Any) -> Records:
     """The record of each fit. One that reached no minimum has NaN for its parameters."""
     outcomes, records = solutions.outcomes, np.empty(problem.n_fits, record_type(solutions.params.shape[1]))
-    noise = records["noise"] = noise_scale(problem, solutions, kind)
-    records["params"], records["stderr"] = solutions.params, scaled(solutions.errors, noise)
+    noise, records["stderr"] = scale_and_errors(problem, solutions, kind)
+    records["params"], records["noise"] = solutions.params, noise
     records["ssr"], records["gain"], records["scatter"] = solutions.ssr, constants - solutions.cost, outcomes["scatter"]
     records["n_points"], records["n_dropped"] = outcomes["n_points"], n_rows - outcomes["n_points"]
     records["dof"], records["status"] = np.maximum(solutions.dof, 0), outcomes["status"]
@@ -106,7 +106,7 @@ def derived(quantity: Model, problem: Problem, records: Records) -> Floats:
         for fit in np.flatnonzero(is_blurred & plan.is_linear):
             one = again.take(slice(fit, fit + 1))
             errors[fit] = lengths_of(gradients[fit] @ Linearisation(one, solve_chunk(one)).root)
-        found[fits, 1] = scaled(errors[:, None], kept["noise"])[:, 0]
+        found[fits, 1] = np.multiply(errors, kept["noise"], out=errors, where=(errors > 0) & (errors < np.inf))
     return found
 
 
@@ -123,5 +123,5 @@ def _unit_errors(gradients: Floats, factors: Floats, errors: Floats, ranks: Ints
         terms = gradients[fits, :, None] * vectors
         lengths[fits] = lengths_of(terms.sum(axis=1)[:, :rank])
         loose = np.where(np.isinf(errors[fits])[:, :, None], terms[:, :, rank:], 0.0)
-        lengths[fits[lengths_of(loose.sum(axis=1)) > _CANCELLED * lengths_of(np.abs(loose).sum(axis=1))]] = np.inf
+        lengths[fits[lengths_of(loose.sum(axis=1)) > CANCELLED * lengths_of(np.abs(loose).sum(axis=1))]] = np.inf
     return lengths

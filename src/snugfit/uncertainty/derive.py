@@ -32,7 +32,7 @@ def derive(fit: Fitted, expression: str) -> Estimate:
     """
     if not isinstance(expression, str):
         raise InputError(f"derive takes a formula as text, such as '2*{fit.model.params[0]}', not {expression!r:.60}.")
-    name, formula = _read(fit.model, expression)
+    name, formula = read_quantity(fit.model, expression)
     quantity = Quantity(fit, formula)
     direction, errors = quantity.direction[None], fit.solutions.errors[0, quantity.used]
     stderr = np.array([float(lengths_of(direction)[0]) * fit.noise_scale if quantity.used.size else 0.0])
@@ -45,7 +45,7 @@ def derive(fit: Fitted, expression: str) -> Estimate:
 
 
 @lru_cache(maxsize=256)
-def _read(model: Model, text: str) -> tuple[str, Model]:
+def read_quantity(model: Model, text: str) -> tuple[str, Model]:
     """The quantity's name, and its formula as a model of the parameters that it uses, with no variable."""
     known = [*model.params, *model.derived]
     name, node = text.strip(), symbol(text.strip())

@@ -15,7 +15,7 @@ from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import STATUSES, Solutions, Status
 from snugfit.errors import Finding
 from snugfit.model.model import Model
-from snugfit.uncertainty.scaling import SigmaKind, noise_scale, scaled
+from snugfit.uncertainty.scaling import SigmaKind, scale_and_errors
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class Fitted:
     @property
     def stderr(self) -> dict[str, float]:
         """The textbook standard errors: 0 if fixed, infinite if undetermined, NaN on a bound or if unknown."""
-        errors = scaled(self.solutions.errors, noise_scale(self.problem, self.solutions, self.sigma_kind))
+        _, errors = scale_and_errors(self.problem, self.solutions, self.sigma_kind)
         return dict(zip(self.problem.model.params, errors[0].tolist(), strict=True))
 
     @property
@@ -88,7 +88,7 @@ class Fitted:
     @property
     def noise_scale(self) -> float:
         """The factor on the sigmas that the errors assume; without sigmas, the scatter of the points."""
-        return float(noise_scale(self.problem, self.solutions, self.sigma_kind)[0])
+        return float(scale_and_errors(self.problem, self.solutions, self.sigma_kind)[0][0])
 
     @cached_property
     def linearisation(self) -> Linearisation:

@@ -7,9 +7,7 @@ import numpy as np
 from snugfit.arrays import Floats
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.solutions import Solutions
-
-# Counts are taken as Poisson unless they scatter by this many standard deviations more than that allows.
-_OVERDISPERSED = 4.0
+from snugfit.kernels import scaling
 
 
 class SigmaKind(StrEnum):
@@ -20,23 +18,13 @@ class SigmaKind(StrEnum):
     RELATIVE = "relative"  # Only their ratios count, as when there are none.
 
 
-def noise_scale(problem: Problem, solutions: Solutions, kind: SigmaKind) -> Floats:
-    """The factor on each fit's errors: sqrt(chi2/dof) or 1, and NaN if nothing tells it."""
-    outcomes = solutions.outcomes
-    if kind is SigmaKind.ABSOLUTE:
-        return np.ones(len(outcomes))
-    dof = solutions.dof
-    spare = np.where(dof > 0, dof, np.nan)
-    scale: Floats = np.sqrt(outcomes["scatter"] / spare)
-    if kind is SigmaKind.RELATIVE:
-        return scale
-    if problem.loss is Loss.POISSON:
-        # Few counts inflate the deviance, and a stray count Pearson's sum, so both must be too large.
-        excess = (np.minimum(outcomes["cost"], outcomes["ssr"]) - spare) / np.sqrt(2 * spare)
-        return np.where(excess > _OVERDISPERSED, scale, 1.0)
-    return np.fmax(scale, 1.0)
+_RULES = {SigmaKind.AUTO: scaling.LARGER, SigmaKind.ABSOLUTE: scaling.STATED, SigmaKind.RELATIVE: scaling.SCATTER}
 
 
-def scaled(errors: Floats, scale: Floats) -> Floats:
-    """Errors, (n_fits, n_params), times each fit's scale. Those that are zero or infinite stay so."""
-    return np.multiply(errors, scale[:, None], out=errors.copy(), where=np.isfinite(errors) & (errors != 0))
+def scale_and_errors(problem: Problem, solutions: Solutions, kind: SigmaKind) -> tuple[Floats, Floats]:
+    """The factor on each fit's errors, sqrt(chi2/dof) or 1 and NaN if nothing tells it, and its standard errors."""
+    rule = scaling.COUNTS if kind is SigmaKind.AUTO and problem.loss is Loss.POISSON else _RULES[kind]
+    outcomes, unit = np.ascontiguousarray(solutions.outcomes), np.ascontiguousarray(solutions.errors)
+    scales, errors = np.empty(min(len(outcomes), len(unit))), np.empty(unit.shape)
+    scaling.scale_errors(rule, outcomes, unit, scales, errors)
+    return scales, errors

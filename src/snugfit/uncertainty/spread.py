@@ -12,7 +12,7 @@ from snugfit.uncertainty.noise import Noise, assess_noise
 
 # Undetermined parameters cancel from a quantity if this little of their effect is left. A fit that runs off to
 # infinity stops short of it, so the cancellation is not exact.
-_CANCELLED = 1e-3
+CANCELLED = 1e-3
 # The rule's cost grows as the square of the free parameters, and past this would take many seconds.
 MOST_CORRECTED = 200
 
@@ -111,4 +111,4 @@ def unmeasured(fit: Fitted, gradients: Floats) -> Bools:
     vectors = (linear.flat if linear.flat[loose].any() else linear.root)[loose]
     with np.errstate(all="ignore"):
         left, whole = gradients[:, loose] @ vectors, np.abs(gradients[:, loose]) @ np.abs(vectors)
-        return lengths_of(left) > _CANCELLED * lengths_of(whole)
+        return lengths_of(left) > CANCELLED * lengths_of(whole)
