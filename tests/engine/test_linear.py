@@ -45,6 +45,17 @@ def test_a_polynomial_far_from_zero_is_exact_however_spelled(formula, row):
     assert_exact(sf.fit(formula, x, y, sigma=sigma, sigma_kind="relative"), exact_fit(row, [x], y, sigma))
 
 
+def test_a_fixed_leading_coefficient_far_from_zero():
+    t = np.linspace(0, 10, 30)
+    x, y = 1.7e9 + t, -4.9 * t**2 + 30 * t + np.random.default_rng(4).normal(0, 0.05, 30)
+    with mp.workdps(300):
+        rest = [mp.mpf(v) - mp.mpf(-4.9) * mp.mpf(u) ** 2 for u, v in zip(x, y, strict=True)]
+    best, errors, _ = exact_fit(lambda x: [x, 1], [x], rest)
+    fit = sf.fit("a*x^2 + b*x + c", x, y, fixed={"a": -4.9})
+    np.testing.assert_allclose(list(fit.params.values()), [-4.9, *best], rtol=1e-12)
+    np.testing.assert_allclose(list(fit.stderr.values()), [0, *errors], rtol=1e-10)
+
+
 def test_degree_thirty():
     x, y = np.linspace(2, 7, 90), np.random.default_rng(1).normal(size=90)
     fit = sf.fit(" + ".join(f"c{k}*x**{k}" for k in range(31)), x, y)

@@ -52,39 +52,45 @@ def _is_accurate(results: Results, plan: Plan, is_full: bool) -> bool:
 
 def _solve_respelled(problem: Problem, plan: Plan) -> tuple[Solutions, Bools]:
     """The fits without their bounds, and which of them are of full rank and inside the bounds even so."""
-    spelling, free, n_params = respell(problem.model, problem.fixed), plan.free, len(problem.model.params)
-    frames = _frames(problem)
-    conversions = _conversions(spelling, frames, free.size)
-    matrices = conversions[..., 0].reshape(-1, free.size, free.size)
-    start = np.concatenate([problem.start, np.broadcast_to(frames, (problem.n_fits, frames.shape[1]))], axis=1)
-    is_direct = plan.method.n_linear == free.size
-    start[:, free] = 0.0 if is_direct else _solve_each(matrices, problem.start[:, free])
-    fixed = problem.fixed.union(range(n_params, start.shape[1]))
-    working = replace(problem, model=spelling.model, start=start, fixed=fixed, lower=None, upper=None)
+    spelling, free, q = respell(problem.model, problem.fixed), plan.free, plan.free.size
+    frames, is_direct = _frames(problem), plan.method.n_linear == q
+    conversions = _conversions(spelling, frames)
+    matrices = conversions[..., 0].reshape(-1, spelling.changed.size, spelling.changed.size)
+    working = _working_problem(problem, spelling, frames, matrices, q if is_direct else 0)
     results = run(_warmed(working) if is_direct else working, plan_for(working))
 
     outcomes = results.outcomes
     sound = (outcomes["status"] == CONVERGED) & (outcomes["rank"] != RANK_IN_DOUBT)
-    roots = np.linalg.inv(np.where(sound[:, None, None], results.factors[:, :-1, :-1], np.eye(free.size)))
-    high, errors = results.params.take(free, axis=1), np.zeros(problem.start.shape)
+    roots = np.linalg.inv(np.where(sound[:, None, None], results.factors[:, :-1, :-1], np.eye(q)))
+    high, errors = results.params.take(spelling.changed, axis=1), np.zeros(problem.start.shape)
     low, values = np.zeros_like(high), np.empty_like(high)
-    errors[:, free] = lengths_of(matrices @ roots)
+    errors[:, free] = lengths_of(matrices[:, :q, :q] @ roots)
     convert(conversions, high, low, values)
     if is_direct and problem.tolerance <= FULL_TOLERANCE and problem.cov_root is None:
-        for fit in np.flatnonzero(sound & _at_risk(results, high, values, errors[:, free])):
+        for fit in np.flatnonzero(sound & _at_risk(results, high[:, :q], values[:, :q], errors[:, free])):
             one = replace(working, start=results.params).take(slice(fit, fit + 1))
-            low[fit], ssr = _refine(one, spelling, roots[fit])
+            low[fit, :q], ssr = _refine(one, spelling, roots[fit])
             outcomes["cost"][fit] = outcomes["ssr"][fit] = outcomes["scatter"][fit] = ssr
         convert(conversions, high, low, values)
 
     params = problem.start.copy()
-    params[:, free] = values
+    params[:, free] = values[:, :q]
     lower, upper = bounds_of(problem, plan)
-    sound &= ((lower[free] < values) & (values < upper[free])).all(axis=1)
+    sound &= ((lower < params) & (params < upper))[:, free].all(axis=1)
     if problem.n_fits > 1:
         return Solutions(params, errors, outcomes, free), sound
-    solved = Working(spelling.model, results.params[0], matrices[0])
+    solved = Working(spelling.model, results.params[0], matrices[0, :q, :q])
     return Solutions(params, errors, outcomes, free, results.factors[0], solved), sound
+
+
+def _working_problem(problem: Problem, spelling: Respelling, frames: Floats, matrices: Floats, n_zero: int) -> Problem:
+    """The respelled Problem, without bounds. Its first `n_zero` changed parameters need no start."""
+    start = np.concatenate([problem.start, np.broadcast_to(frames, (problem.n_fits, frames.shape[1]))], axis=1)
+    start[:, spelling.changed[:n_zero]] = 0.0
+    if (kept := spelling.changed[n_zero:]).size:
+        start[:, kept] = _solve_each(matrices[:, n_zero:, n_zero:], problem.start[:, kept])
+    fixed = problem.fixed.union(range(len(problem.model.params), start.shape[1]))
+    return replace(problem, model=spelling.model, start=start, fixed=fixed, lower=None, upper=None)
 
 
 def _frames(problem: Problem) -> Floats:
@@ -104,11 +110,12 @@ def _table(spelling: Respelling) -> Floats:
     return np.empty((spelling.powers.shape[1] * n_degrees, n_degrees, 2))
 
 
-def _conversions(spelling: Respelling, frames: Floats, n_free: int) -> Floats:
-    diagonal = np.ones(n_free)
+def _conversions(spelling: Respelling, frames: Floats) -> Floats:
+    size = spelling.changed.size
+    diagonal = np.ones(size)
     diagonal[spelling.members] = 0.0
-    out = np.zeros((len(frames), n_free**2, 2))
-    out[:, :: n_free + 1, 0] = diagonal
+    out = np.zeros((len(frames), size**2, 2))
+    out[:, :: size + 1, 0] = diagonal
     find_conversions(spelling.powers, spelling.members, spelling.mix, frames, _table(spelling), out)
     return out
 
@@ -145,15 +152,15 @@ def _at_risk(results: Results, coefficients: Floats, values: Floats, errors: Flo
 
 def _refine(problem: Problem, spelling: Respelling, root: Floats) -> tuple[Floats, float]:
     """The correction to one fit's coefficients, which are its start, and the ssr after it."""
-    free, params = plan_for(problem).free, problem.start[0].copy()
-    coefficients, frame = params[free], params[len(params) - 2 * len(problem.model.variables) :]
-    params[free] = 0.0
-    sums, table = np.zeros((2, free.size + 1, 2)), _table(spelling)
+    changed, params = spelling.changed, problem.start[0].copy()
+    coefficients, frame = params[changed], params[len(params) - 2 * len(problem.model.variables) :]
+    params[changed] = 0.0
+    sums, table = np.zeros((2, changed.size + 1, 2)), _table(spelling)
     for at in range(0, problem.y.shape[1], _PIECE):
         piece = slice(at, at + _PIECE)
         x, y = np.ascontiguousarray(problem.x[0, :, piece]), problem.y[0, piece]
         weights = np.ones(len(y)) if problem.sigma is None else problem.sigma[0, piece] ** -2.0
-        columns = problem.model.columns(params, x)[[0, *(1 + free)]]
+        columns = problem.model.columns(params, x)[[0, *(1 + changed)]]
         add_gradient(spelling.powers, spelling.members, frame, coefficients, x, y, weights, columns, table, sums)
-    gradient = sums[0, :-1, 0] @ root
+    gradient = sums[0, : len(root), 0] @ root
     return root @ gradient, max(sums[0, -1, 0] - gradient @ gradient, 0.0)

@@ -3,7 +3,7 @@
 A polynomial is fitted as a sum of Chebyshev polynomials T_k(t) of t = (x - centre) * scale. One step turns
 their coefficients into the user's, which cancels many digits; the other finds the gradient for a round of
 iterative refinement. A number is an unevaluated sum (high, low), as in Dekker, Numer. Math. 18 (1971).
-`powers[k, v]` is the degree of term k in variable v, and `members[k]` its place among the free parameters.
+`powers[k, v]` is the degree of term k in variable v, and `members[k]` its place among the coefficients.
 """
 
 from snugfit.kernels.compile import inlined, kernel

@@ -14,7 +14,7 @@ import numpy as np
 from snugfit.arrays import Floats, Ints
 from snugfit.expr.derivative import derivatives
 from snugfit.expr.graph import ONE, ZERO, Node, rewrite, symbol
-from snugfit.expr.linear import Polynomial, polynomials
+from snugfit.expr.linear import Polynomial, linear_names, polynomials
 from snugfit.expr.simplify import simplify
 from snugfit.model.model import Model
 
@@ -23,12 +23,14 @@ from snugfit.model.model import Model
 class Respelling:
     """`model` has the same parameters, then each variable's centre and scale, which are to be fixed.
 
-    The free parameter at `members[k]` now multiplies the term of degrees `powers[k]`. `mix` takes the
-    coefficients of those plain powers to the user's parameters; its last axis is a high and a low part.
-    There are no members if the model holds no complete polynomial.
+    `changed` lists the free parameters, then any fixed ones that top the polynomial off. The one at `members[k]`
+    of these now multiplies the term of degrees `powers[k]`. `mix` takes the coefficients of those plain powers to
+    the user's parameters; its last axis is a high and a low part. There are no members if the model holds no
+    complete polynomial.
     """
 
     model: Model
+    changed: Ints
     members: Ints
     powers: Ints
     mix: Floats
@@ -39,12 +41,20 @@ def respell(model: Model, fixed: frozenset[int]) -> Respelling:
     """The respelling of a model that is linear in all its free parameters."""
     assert model.expression is not None
     free = [name for index, name in enumerate(model.params) if index not in fixed]
-    columns = polynomials(derivatives(model.expression, free), model.variables)
-    terms = {name: column for name, column in zip(free, columns, strict=True) if column}
-    powers = sorted({power for column in terms.values() for power in column})
+    columns = zip(model.params, polynomials(derivatives(model.expression, model.params), model.variables), strict=True)
+    linear = linear_names(model.expression, [*free, *(name for name in model.params if name not in free)])
+    plain = {name: column for name, column in columns if column and name in linear}
+    terms = {name: column for name, column in plain.items() if name in free}
+    powers = _powers(terms)
     mix = _inverse(list(terms.values()), powers) if _is_complete(powers) else None
     if mix is None:
         terms, powers, mix = {}, [], []
+    elif len(plain) > len(terms) and _is_complete(_powers(plain)):
+        # Fixed higher terms are centred too, or their huge values would drown the data in rounding.
+        all_terms, all_powers = terms | plain, list(dict.fromkeys([*powers, *_powers(plain)]))
+        if all_mix := _inverse(list(all_terms.values()), all_powers):
+            terms, powers, mix = all_terms, all_powers, all_mix
+    changed = list(dict.fromkeys([*free, *terms]))
 
     # A backtick is in no user's name.
     frame = [(f"`centre of {name}", f"`scale of {name}") for name in model.variables]
@@ -57,10 +67,15 @@ def respell(model: Model, fixed: frozenset[int]) -> Respelling:
     pairs = [(float(entry), float(entry - Fraction(float(entry)))) for row in mix for entry in row]
     return Respelling(
         Model(model.text, (*model.params, *(n for pair in frame for n in pair)), model.variables, expression),
-        np.array([free.index(name) for name in terms], dtype=np.int64),
+        np.array([model.params.index(name) for name in changed], dtype=np.int64),
+        np.array([changed.index(name) for name in terms], dtype=np.int64),
         np.array(powers, dtype=np.int64).reshape(len(powers), len(frame)),
         np.array(pairs, dtype=np.float64).reshape(len(powers), len(powers), 2),
     )
+
+
+def _powers(terms: dict[str, Polynomial]) -> list[tuple[int, ...]]:
+    return sorted({power for column in terms.values() for power in column})
 
 
 def _is_complete(powers: list[tuple[int, ...]]) -> bool:
