@@ -1,89 +1,21 @@
 """Families of plain formulas with random truths, units and sampling, for the search to be tried on."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
+from search_frames import FAR, Family, Frame, named
+from search_fresh import FRESH
 
 from snugfit.model.formula import formula_model
-
-
-class Frame:
-    """Random values on one data set's scales: x runs from `x0` over a span `L`, and y is of size `Y`."""
-
-    def __init__(self, rng: np.random.Generator, n_points: int, offset: float) -> None:
-        self.rng, self.n_points = rng, n_points
-        self.L, self.Y = 10 ** rng.uniform(-12, 12, 2)
-        self.x0 = self.L * (self.log(0.1, offset) if offset and rng.random() < 0.5 else 0.0)
-
-    def u(self, low: float, high: float) -> float:
-        return self.rng.uniform(low, high)
-
-    def log(self, low: float, high: float) -> float:
-        return low * (high / low) ** self.rng.random()
-
-    def sign(self) -> float:
-        return self.rng.choice([-1.0, 1.0])
-
-    def at(self, low: float = 0.1, high: float = 0.9) -> float:
-        return self.x0 + self.L * self.u(low, high)
-
-    def width(self, low: float, high: float) -> float:
-        """A share of the span, but no less than the mean spacing."""
-        return self.L * max(self.log(low, high), 1 / self.n_points)
-
-    def height(self) -> float:
-        return self.Y * self.log(0.25, 1)
-
-    def level(self) -> float:
-        return self.Y * self.sign() * self.log(0.03, 30)
-
-    def omega(self, low: float = 1, high: float = 100) -> float:
-        """So many periods in the span, with three points or more in each."""
-        return 2 * np.pi * self.log(low, max(min(high, self.n_points / 3), low)) / self.L
-
-    def phase(self) -> float:
-        return self.u(-np.pi, np.pi)
-
-    def peaks(self, n: int) -> list[float]:
-        """Heights, centres and widths; the centres are independent, so peaks overlap."""
-        return [value for _ in range(n) for value in (self.height(), self.at(), self.width(0.015, 0.08))]
-
-    def decays(self, n: int) -> list[float]:
-        """Amplitudes and lifetimes, each several times shorter than the last."""
-        times = self.L * self.log(0.15, 0.6) / np.cumprod([1, *(self.log(2.5, 7) for _ in range(n - 1))])
-        return [value for time in times for value in (self.height() * (self.sign() if n == 2 else 1), time)]
-
-    def waves(self, n: int) -> list[float]:
-        return [value for _ in range(n) for value in (self.height(), self.omega(), self.phase())]
-
-
-class Family(NamedTuple):
-    """`truth` lists the parameters in order of appearance.
-
-    x starts up to `offset` spans from zero, or else covers so many `decades`. A second variable, z, is on 1 to 2.
-    """
-
-    formula: str
-    truth: Callable[[Frame], list[float]]
-    offset: float = 0
-    decades: float = 0
-    least_points: int = 8
 
 
 def _sum(term: str, n: int) -> str:
     return " + ".join(term.replace("#", str(k)) for k in range(1, n + 1))
 
 
-def _with(**values: float) -> Callable[[Callable[..., list[float]]], list[float]]:
-    """Name some draws, for truths in which one parameter depends on another."""
-    return lambda truth: truth(**values)
-
-
 GAUSS, LORENTZ = "a#*exp(-(x-m#)**2/(2*s#**2))", "a#/(1 + ((x-m#)/w#)**2)"
 DECAY, WAVE = "a#*exp(-x/t#)", "a#*sin(w#*x + p#)"
-FAR = 1e4
 
 TUNED = {
     "one peak": Family(
@@ -102,11 +34,11 @@ TUNED = {
     "two decays": Family(_sum(DECAY, 2) + " + c", lambda d: [*d.decays(2), d.level()], least_points=20),
     "three decays": Family(_sum(DECAY, 3), lambda d: d.decays(3), least_points=40),
     "growth": Family(
-        "a*exp(b*x)", lambda d: _with(b=d.sign() * d.log(0.3, 5) / d.L)(lambda b: [d.Y * np.exp(-b * d.x0), b]), 40
+        "a*exp(b*x)", lambda d: named(b=d.sign() * d.log(0.3, 5) / d.L)(lambda b: [d.Y * np.exp(-b * d.x0), b]), 40
     ),
     "growth, all in the exponent": Family(
         "exp(a + b*x) + c",
-        lambda d: _with(b=d.sign() * d.log(1, 8) / d.L)(lambda b: [np.log(d.Y) - b * d.at(), b, d.level()]),
+        lambda d: named(b=d.sign() * d.log(1, 8) / d.L)(lambda b: [np.log(d.Y) - b * d.at(), b, d.level()]),
         FAR,
     ),
     "stretched decay": Family(
@@ -128,7 +60,7 @@ TUNED = {
     ),
     "logistic": Family(
         "a/(1 + exp(b - k*x)) + c",
-        lambda d: _with(k=d.sign() / d.width(0.01, 0.2))(lambda k: [d.height(), k * d.at(), k, d.level()]),
+        lambda d: named(k=d.sign() / d.width(0.01, 0.2))(lambda k: [d.height(), k * d.at(), k, d.level()]),
         FAR,
     ),
     "two steps": Family(
@@ -157,18 +89,18 @@ TUNED = {
     ),
     "rational 2/2": Family(
         "(a + b*x + c*x**2)/(1 + d*x + e*x**2)",
-        lambda d: _with(r=d.log(1, 8) / d.L)(
+        lambda d: named(r=d.log(1, 8) / d.L)(
             lambda r: [d.u(-1, 1) * d.Y, d.u(-1, 1) * d.Y * r, d.u(-1, 1) * d.Y * r * r, d.u(-1.8, 3) * r, r * r]
         ),
         least_points=12,
     ),
     "reciprocal line": Family("1/(a + b*x)", lambda d: [(d.log(0.03, 3) - d.x0 / d.L) / d.Y, 1 / (d.L * d.Y)], 100),
     "power law": Family(
-        "a*x**b + c", lambda d: _with(b=d.sign() * d.log(0.3, 4))(lambda b: [d.Y / d.L**b, b, d.level()]), decades=1.5
+        "a*x**b + c", lambda d: named(b=d.sign() * d.log(0.3, 4))(lambda b: [d.Y / d.L**b, b, d.level()]), decades=1.5
     ),
     "critical power": Family(
         "a*(xc - x)**b",
-        lambda d: _with(b=d.sign() * d.log(0.2, 2))(lambda b: [d.Y / d.L**b, d.x0 + d.L * (1 + d.log(0.005, 0.5)), b]),
+        lambda d: named(b=d.sign() * d.log(0.2, 2))(lambda b: [d.Y / d.L**b, d.x0 + d.L * (1 + d.log(0.005, 0.5)), b]),
         FAR,
     ),
     "hinge": Family(
@@ -183,7 +115,7 @@ TUNED = {
     "Planck": Family("a/(x**5*(exp(b/x) - 1))", lambda d: [d.Y * d.L**5, d.L * d.log(0.5, 3)], decades=1.3),
     "two variables": Family(
         "a*x**b*exp(-E/z) + c",
-        lambda d: _with(b=d.log(0.3, 3))(lambda b: [d.Y / d.L**b, b, d.log(1, 8), d.level()]),
+        lambda d: named(b=d.log(0.3, 3))(lambda b: [d.Y / d.L**b, b, d.log(1, 8), d.level()]),
         least_points=12,
     ),
     "square wave": Family(
@@ -214,7 +146,7 @@ TUNED = {
 HELD_OUT = {
     "tailed peak": Family(
         "A*l/2*exp(l/2*(2*m + l*s**2 - 2*x))*erfc((m + l*s**2 - x)/(sqrt(2)*s)) + c",
-        lambda d: _with(s=d.width(0.02, 0.08))(lambda s: [d.Y * s, d.log(0.3, 2) / s, d.at(0.2, 0.6), s, d.level()]),
+        lambda d: named(s=d.width(0.02, 0.08))(lambda s: [d.Y * s, d.log(0.3, 2) / s, d.at(0.2, 0.6), s, d.level()]),
         100,
         least_points=20,
     ),
@@ -234,7 +166,7 @@ HELD_OUT = {
     ),
     "log-normal": Family(
         "a/x*exp(-(log(x) - mu)**2/(2*s**2))",
-        lambda d: _with(m=d.L * d.log(0.003, 0.3))(lambda m: [d.Y * m, np.log(m), d.log(0.3, 1.5)]),
+        lambda d: named(m=d.L * d.log(0.003, 0.3))(lambda m: [d.Y * m, np.log(m), d.log(0.3, 1.5)]),
         decades=3,
         least_points=12,
     ),
@@ -257,7 +189,7 @@ HELD_OUT = {
     ),
     "chirp": Family(
         "a*sin(p + w*x + r*x**2)",
-        lambda d: _with(w=d.omega(2, 20) / 2)(lambda w: [d.Y, d.phase(), w, d.u(0.05, 0.5) * w / d.L]),
+        lambda d: named(w=d.omega(2, 20) / 2)(lambda w: [d.Y, d.phase(), w, d.u(0.05, 0.5) * w / d.L]),
         least_points=40,
     ),
     "harmonics": Family(
@@ -289,7 +221,7 @@ HELD_OUT = {
     ),
     "Vogel-Fulcher": Family(
         "exp(A + B/(x - T0))",
-        lambda d: _with(gap=d.L * d.log(0.2, 2))(lambda gap: [np.log(d.Y), gap * d.log(1, 10), d.x0 - gap]),
+        lambda d: named(gap=d.L * d.log(0.2, 2))(lambda gap: [np.log(d.Y), gap * d.log(1, 10), d.x0 - gap]),
         10,
     ),
     "Morse": Family(
@@ -333,7 +265,7 @@ HELD_OUT = {
         least_points=100,
     ),
 }
-FAMILIES = TUNED | HELD_OUT
+FAMILIES = TUNED | HELD_OUT | FRESH
 
 
 class Case(NamedTuple):

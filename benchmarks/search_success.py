@@ -1,6 +1,6 @@
 """How often a fit with no start reaches the ssr of one started at the truth, and at what cost.
 
-Usage: python benchmarks/search_success.py [--cases N] [--first SEED] [tuned | held-out | FAMILY ...]
+Usage: python benchmarks/search_success.py [--cases N] [--first SEED] [tuned | held-out | fresh | FAMILY ...]
 """
 
 import argparse
@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import numpy as np
-from search_families import FAMILIES, HELD_OUT, TUNED, Case, simulate
+from search_families import FAMILIES, FRESH, HELD_OUT, TUNED, Case, simulate
 
 import snugfit as sf
 from snugfit.engine.drive import run
@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=100)
     parser.add_argument("--first", type=int, default=0)
     options = parser.parse_args()
-    groups = {"tuned": TUNED, "held-out": HELD_OUT}
+    groups = {"tuned": TUNED, "held-out": HELD_OUT, "fresh": FRESH}
     names = [name for given in options.families for name in groups.get(given, [given])]
     n_missed = 0
     print(f"{'family':30} {'calls':>6} {'work':>10}  missed: seed (points, excess)")

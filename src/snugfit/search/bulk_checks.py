@@ -50,9 +50,15 @@ def constant_costs(problem: Problem, solutions: Solutions) -> Floats:
     constant = Problem(level, problem.x, problem.y, means, problem.sigma, cov_root=problem.cov_root, loss=problem.loss)
     if not problem.loss.is_robust:
         return solve(replace(constant, tolerance=problem.tolerance)).cost
+    return _at_own_scales(replace(constant, tolerance=problem.tolerance), solutions)
+
+
+def _at_own_scales(problem: Problem, solutions: Solutions) -> Floats:
+    """The least costs of a robust Problem, with each curve's scale held at that of its solution."""
     scales = np.where(solutions.outcomes["scale"] < np.inf, solutions.outcomes["scale"], 1.0)
     sigma = scales[:, None] * (np.ones_like(problem.y[:1]) if problem.sigma is None else problem.sigma)
-    return np.asarray(solve(replace(constant, sigma=sigma, scale=1.0, tolerance=problem.tolerance)).cost * scales**2)
+    x_sigma = None if problem.x_sigma is None else scales[:, None, None] * problem.x_sigma
+    return np.asarray(solve(replace(problem, sigma=sigma, x_sigma=x_sigma, scale=1.0)).cost * scales**2)
 
 
 @lru_cache(maxsize=16)
@@ -61,12 +67,20 @@ def _level(variables: tuple[str, ...]) -> Model:
 
 
 def scores(problem: Problem, solutions: Solutions, constants: Floats | float = 0.0) -> Floats:
-    """Minus twice the log likelihood, by which fits of one curve compare; a little more for one that is not sound."""
+    """Minus twice the log likelihood, by which fits of one curve compare; a little more for one that is not sound.
+
+    Robust fits all compare under Cauchy's loss. Under a milder one wild points are most of the cost, so a fit
+    would gain by missing the curve, which widens its scale, or by putting a narrow peak on one of them.
+    """
     outcomes = solutions.outcomes
     if problem.loss is Loss.POISSON:
         score = outcomes["cost"]
     elif problem.loss.is_robust:
-        score = outcomes["cost"] / outcomes["scale"] ** 2 + 2 * outcomes["n_points"] * np.log(outcomes["scale"])
+        cost = solutions.cost
+        if problem.loss is not Loss.CAUCHY:
+            held = frozenset(range(len(problem.model.params)))
+            cost = _at_own_scales(replace(problem, start=solutions.params, fixed=held, loss=Loss.CAUCHY), solutions)
+        score = cost / outcomes["scale"] ** 2 + 2 * outcomes["n_points"] * np.log(outcomes["scale"])
     else:
         score = outcomes["n_points"] * np.log(outcomes["cost"] + _ROUNDING * constants + np.finfo(float).tiny)
     return np.asarray(np.fmin(score + 0.01 * outcomes["status"], np.inf))
