@@ -26,9 +26,14 @@ def package(tmp_path):
     return tmp_path
 
 
-def answer_and_compiled(package, cache="cache"):
-    env = os.environ | {"PYTHONPATH": str(package), "SNUGFIT_CACHE_DIR": str(package / cache)}
-    done = subprocess.run([sys.executable, "-B", "-c", SCRIPT], env=env, capture_output=True, text=True, check=True)
+def run_script(package, script, cache="cache"):
+    env = os.environ | {"PYTHONPATH": str(package), "SNUGFIT_CACHE_DIR": cache, "XDG_CACHE_HOME": ""}
+    command = [sys.executable, "-B", "-c", script]
+    return subprocess.run(command, env=env, cwd=package, capture_output=True, text=True, timeout=120)
+
+
+def answer_and_compiled(package):
+    done = run_script(package, SCRIPT)
     return int(done.stdout), "compiling" in done.stderr
 
 
@@ -40,13 +45,21 @@ def test_a_kernel_compiles_once_until_its_callee_changes_or_its_entry_is_damaged
     assert answer_and_compiled(package) == (6, True)
     for entry in (package / "cache").iterdir():
         entry.write_bytes(entry.read_bytes()[:-100])
-    assert answer_and_compiled(package)[0] == 6
+    assert answer_and_compiled(package) == (6, True)
     assert sorted((package / "snugfit").rglob("*")) == before
 
 
 def test_a_cache_that_cannot_be_written_stops_nothing(package):
     (package / "file").touch()
-    assert answer_and_compiled(package, "file/cache") == (2, True)
+    done = run_script(package, SCRIPT, "file/cache")
+    assert (done.stdout, "Set SNUGFIT_CACHE_DIR" in done.stderr) == ("2\n", True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="every user has a home")
+def test_a_user_with_no_home_stops_nothing(package):
+    homeless = "import os, pwd; os.environ.pop('HOME', None); pwd.getpwuid = {}.__getitem__; "
+    done = run_script(package, homeless + SCRIPT, "")
+    assert (done.stdout, "Set SNUGFIT_CACHE_DIR" in done.stderr) == ("2\n", True)
 
 
 def test_a_new_formula_compiles_nothing(caplog):
@@ -55,3 +68,51 @@ def test_a_new_formula_compiles_nothing(caplog):
     with caplog.at_level("INFO", "snugfit.compile"):
         assert snugfit.fit("a*sinh(b*x) + c*erf(x)", x, y, start={"a": 1, "b": 0.5, "c": 0}).status == "converged"
     assert not caplog.records
+
+
+INTERRUPTED = """
+import signal, llvmlite.binding.executionengine as engine
+signal.signal(signal.SIGINT, signal.default_int_handler)
+find = engine.ExecutionEngine._find_module_ptr
+def interrupted(*args):  # LLVM's callbacks into Python start by calling this.
+    engine.ExecutionEngine._find_module_ptr = find
+    signal.raise_signal(signal.SIGINT)
+    return find(*args)
+from snugfit.kernels.caller import outer
+engine.ExecutionEngine._find_module_ptr = interrupted
+try:
+    outer(1)
+except KeyboardInterrupt:
+    print("stopped", outer(1), signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+"""
+
+
+def test_ctrl_c_inside_llvm_stops_the_call_and_leaves_the_kernel_usable(package):
+    for _ in ("compiling", "loading"):
+        done = run_script(package, INTERRUPTED)
+        assert (done.stdout, done.stderr) == ("stopped 2 True\n", "")
+
+
+FORKED = """
+import os, signal, threading, time
+from numba.core.compiler_lock import global_compiler_lock
+from snugfit.expr import graph
+from snugfit.kernels.caller import outer
+def hold(lock):
+    with lock:
+        is_held.set()
+        time.sleep(0.2)
+for lock in (graph._lock, global_compiler_lock):
+    is_held = threading.Event()
+    threading.Thread(target=hold, args=[lock]).start()
+    is_held.wait()
+    if not os.fork():
+        signal.alarm(30)
+        os._exit(outer(int(graph.number(6).value)))
+    print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_inherits_no_held_lock(package):
+    assert run_script(package, FORKED).stdout.split() == ["7", "7"]

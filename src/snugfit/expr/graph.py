@@ -3,6 +3,7 @@
 Nothing here recurses, since a long sum is a deep graph.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -60,6 +61,8 @@ class Node:
 
 _nodes: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
 _lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # A child would wait for ever on a lock that another thread had held.
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def _shared(op: str, args: tuple[Node, ...] = (), name: str = "", value: float = 0.0) -> Node:

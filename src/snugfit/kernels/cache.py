@@ -6,6 +6,7 @@ so entries are never stale and processes cannot disturb each other.
 """
 
 import hashlib
+import logging
 import os
 import pickle
 import re
@@ -21,6 +22,10 @@ from numba.core.compiler import CompileResult
 from platformdirs import user_cache_path
 
 _IMPORT = re.compile(r"^from snugfit\.kernels(?:\.(\w+)| import (\([^)]*|.*))", re.MULTILINE)
+_UNREACHABLE = (OSError, RuntimeError)  # The second is for a user with no home folder.
+
+# The command shows this logger's messages; the library itself prints nothing.
+_log = logging.getLogger("snugfit.compile")
 
 
 def cache_folder() -> Path:
@@ -51,21 +56,23 @@ class KernelCache:
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The compiled kernel, or None if its entry is missing or damaged."""
-        try:
+        entry = b""
+        with suppress(*_UNREACHABLE):
             entry = self.path(context).read_bytes()
-        except OSError:
-            return None
         digest, payload = entry[:32], entry[32:]
         if digest != hashlib.sha256(payload).digest():
+            _log.info("snugfit is compiling code that this job needs and keeps it for later runs. Allow half a minute.")
             return None
         return CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Store the kernel. With nowhere to write, it still runs, and the next process compiles again."""
-        path = self.path(compiled.target_context)
         payload = numba.core.serialize.dumps(compiled._reduce())
-        with suppress(OSError):
+        try:
+            path = self.path(compiled.target_context)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
                 file.write(hashlib.sha256(payload).digest() + payload)
             os.replace(file.name, path)
+        except _UNREACHABLE:
+            _log.info("The code cannot be kept, so every run compiles. Set SNUGFIT_CACHE_DIR to a writable folder.")

@@ -8,26 +8,22 @@ Compiled code allocates nothing, so it counts no references: callers pass scratc
 interpreter lock, and divides by zero as NumPy does.
 """
 
-import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
 from numba.core import compiler, lowering, typed_passes, types
-from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import register_pass
 from numba.core.registry import CPUDispatcher
 
 from snugfit.kernels.cache import KernelCache
+from snugfit.kernels.guard import compiling, heed_interrupt
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _FLAGS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-
-# The command shows this logger's messages; the library itself prints nothing.
-_log = logging.getLogger("snugfit.compile")
 
 
 def _numba_type(annotation: Any) -> Any:
@@ -44,6 +40,7 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
     """Asks LLVM not to unroll. Our loops are short or already on lanes, and run a quarter faster as written."""
 
     def pre_lower(self) -> None:
+        heed_interrupt()
         super().pre_lower()
         self.function.attributes.add("optsize")
 
@@ -67,7 +64,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
     """A dispatcher that compiles its declared signature, once, whatever it is first called with."""
 
     def _prepare(self) -> None:
-        with global_compiler_lock:
+        with compiling():
             if not self.overloads:
                 hints = get_type_hints(self.py_func, include_extras=True)
                 self.compile(tuple(_numba_type(hint) for name, hint in hints.items() if name != "return"))
@@ -78,8 +75,6 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         return super().get_call_template(args, kws)
 
     def _compile_for_args(self, *args: Any) -> Any:
-        if not self._cache.path(self.targetctx).exists():
-            _log.info("compiling %s", self.py_func.__name__)
         self._prepare()
         return lambda *checked: self(*checked)
 
