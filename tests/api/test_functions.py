@@ -28,7 +28,7 @@ def decay(x, a, tau, c):
 
 
 def hidden(x, a, tau, c):
-    return decay(np.asarray(x), a, tau, c)
+    return decay(x[::-1], a, tau, c)[::-1]
 
 
 def is_traced(fit):
@@ -79,10 +79,11 @@ def test_linear_nist_as_functions(name):
 
 @pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
 @pytest.mark.parametrize("case", json.loads((CASES / "cases.json").read_text()), ids=lambda case: case["name"])
-def test_hard_cases_as_functions(case):
+@pytest.mark.parametrize("traceable", [True, False])
+def test_hard_cases_as_functions(case, traceable):
     data = sf.read_table(CASES / case["file"])
     fit = partial(sf.fit, data=data, sigma="sigma" if data.named("sigma") else None, bounds=case.get("bounds"))
-    function = as_function(case["model"], ["x"], traceable=True)
+    function = as_function(case["model"], ["x"], traceable=traceable)
     if case["expect"] == "error":
         with pytest.raises(sf.InputError):
             fit(function)
@@ -90,7 +91,8 @@ def test_hard_cases_as_functions(case):
     ours, formulas = fit(function), fit(case["model"])
     assert ours.status == formulas.status
     for key in case.get("params", ()):
-        assert ours.params[key] == pytest.approx(formulas.params[key], rel=1e-7, abs=1e-12 * (not case["params"][key]))
+        leeway = 1e-12 * (not case["params"][key]) + (0 if traceable else 1e-3 * np.nan_to_num(formulas.stderr[key]))
+        assert ours.params[key] == pytest.approx(formulas.params[key], rel=1e-7, abs=leeway)
 
 
 @pytest.mark.parametrize("function", [decay, hidden])
@@ -161,12 +163,39 @@ def test_a_redundant_parameter_is_seen_through_the_noise_of_differences():
     assert [math.isinf(error) for error in fit.stderr.values()] == [True, True, False]
 
 
-@pytest.mark.parametrize("start", [None, [-3.97e-9, 13.99, -1.232e10]])
-def test_nor_does_that_noise_pass_for_a_signal_where_terms_cancel(start):
+@pytest.mark.parametrize("start", [None, [1, 1, 1], [-3.97e-9, 13.99, -1.232e10]])
+def test_a_called_function_that_is_linear_tells_nearly_parallel_terms_apart(start):
+    formula, data = "a*x**2 + b*x + c", CASES / "parabola_unix_time.csv"
+    fit = sf.fit(as_function(formula, ["x"], traceable=False), data=data, start=start)
+    expected = sf.fit(formula, data=data)
+    assert_same(fit, expected, within=1e-3)
+    np.testing.assert_allclose(fit.band(fit.data.x[0]), expected.band(fit.data.x[0]), atol=1e-3)
+    np.testing.assert_allclose(fit.interval()["a"], expected.interval()["a"], rtol=1e-4)
+
+
+def test_but_not_terms_that_are_parallel():
     with pytest.warns(sf.FitWarning):
-        function = as_function("a*x**2 + b*x + c", ["x"], traceable=False)
-        fit = sf.fit(function, data=CASES / "parabola_unix_time.csv", start=start)
+        fit = sf.fit(as_function("a*x + b*(x + 0.1) + c", ["x"], traceable=False), X + 2000, Y)
     assert fit.status == "undetermined"
+
+
+def test_a_function_that_stores_its_arguments_is_left_with_numbers():
+    state = {}
+
+    def storing(x, a, tau, c):
+        state["tau"] = tau
+        return decay(x, a, tau, c)
+
+    assert sf.curve_fit(storing, X, Y, [2, 2, 0])[0][1] == pytest.approx(state["tau"], rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [1e-170, 1e170])
+def test_data_that_cannot_be_squared_are_refused(size):
+    for model, start in ((FORMULA, None), ("line", None), (decay, [2 * size, 2, 0])):
+        with pytest.raises(sf.InputError, match="other units"):
+            sf.fit(model, X, Y * size, start=start)
+        with pytest.warns(sf.FitWarning):
+            assert sf.fit_many(model, X, [Y * size], start=start).status[0] == "not_finite"
 
 
 def ode(t, a, tau, c):
@@ -196,7 +225,7 @@ def test_a_search_steps_round_the_edge_of_a_domain(function):
 
 
 def mutating(x, a, b):
-    np.asarray(x)[:] -= 1
+    x[::-1] -= 1
     return a * x + b
 
 
@@ -303,7 +332,7 @@ def test_signatures(function, start, names):
     assert fit.predict(0.0) == pytest.approx(3.5, abs=0.35)
 
 
-@pytest.mark.parametrize("cover", [lambda v: v, np.asarray])
+@pytest.mark.parametrize("cover", [lambda v: v, np.real_if_close])
 def test_several_variables_in_any_layout(cover):
     z = 2 * X - 3 * Y + NOISE[::-1]
     expected, frame = sf.fit("a*x1 + b*x2", (X, Y), z), pd.DataFrame({"u": X, "v": Y, "z": z})
@@ -318,7 +347,7 @@ def test_several_variables_in_any_layout(cover):
     ]:
         fit = sf.fit(function, *arguments, start=[1, 1], **options)
         assert_same(fit, expected)
-        assert (fit.model.expression is None) == (cover is np.asarray)
+        assert (fit.model.expression is None) == (cover is np.real_if_close)
         assert fit.predict((1.0, 2.0)) == pytest.approx(expected.predict((1.0, 2.0)))
 
 

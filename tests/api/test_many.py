@@ -235,3 +235,13 @@ def test_derived_errors_of_a_polynomial_far_from_zero():
     y = curves(3)
     near, far = (sf.fit_many("poly2", X + shift, y) for shift in (0, 1.7e9))
     np.testing.assert_allclose(far.derive("2*c2").stderr, 2 * near.stderr["c2"], rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+def test_one_fit_agrees_with_its_batch_when_a_function_looks_at_all_of_x():
+    x = np.arange(8.0)
+    y = np.array([2 * (x - 3.5) + 1 + 0.01 * np.cos(3 * x)] * 2)
+    y[0, 0], y[1, 2] = np.nan, np.inf
+    fits = sf.fit_many(lambda x, a, b: a * (x - x.mean()) + b, x, y)
+    assert fits[0].params["b"] == pytest.approx(fits.params["b"][0], rel=1e-4) == pytest.approx(1, abs=0.01)
+    assert any(finding.code == "bad_values" and "index 2" in finding.message for finding in fits[1].findings)

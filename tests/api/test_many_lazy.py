@@ -92,3 +92,21 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_ended():
         nanny.process.process.kill()
         Event("released").set()
         np.testing.assert_allclose(running.result(120), expected, rtol=1e-4)
+
+
+def decay(t, a, tau, c):
+    return a * np.exp(-t / tau) + c
+
+
+@pytest.mark.parametrize("function", [decay, lambda t, a, tau, c: decay(t, a, float(tau), c)])
+def test_a_python_function_fits_dask_arrays(function):
+    y = Y[:2, :2]
+    for x in (T, da.from_array(np.broadcast_to(T, y.shape), 1)):
+        fits = sf.fit_many(function, x, da.from_array(y, (1, 2, 7))).compute()
+        np.testing.assert_allclose(fits.params["tau"], sf.fit_many(DECAY, T, y).params["tau"], rtol=1e-3)
+
+
+def test_the_axes_of_an_image_are_not_taken_for_variables():
+    coords = {"c": np.arange(Y.shape[0]), "x": np.arange(Y.shape[1]), "time": T}
+    maps = sf.fit_many("a*exp(-x/tau) + c", xr.DataArray(Y, coords), dim="time")
+    np.testing.assert_array_equal(maps.tau, sf.fit_many("a*exp(-x/tau) + c", T, Y).params["tau"])

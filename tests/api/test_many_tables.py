@@ -79,3 +79,14 @@ def test_the_command_exits_3_if_any_column_fails(tmp_path, capsys):
     assert run(["fit", str(path), "--x", "t", "--y", "A", "--y", "B", "--out", str(tmp_path / "out.csv")]) == 3
     assert "too_few_points" in capsys.readouterr().out
     assert pl.read_csv(tmp_path / "out.csv")["m"].to_list() == [pytest.approx(0.98), None]
+
+
+def test_patterns_choose_columns_and_tuples_choose_groups():
+    t = np.arange(5.0)
+    wide = {"t": t, "A[1]": t, "A2": 2 * t, "B1": 3 * t, "B*": 4 * t, "note": list("abcde")}
+    for y, labels in (("A*", ("A[1]", "A2")), (["*1]", "B*"], ("A[1]", "B*")), ("*", ("A[1]", "A2", "B1", "B*"))):
+        assert sf.fit_many("m*x", "t", y, data=wide).labels == labels
+    with pytest.raises(sf.InputError, match="no column 'C"):
+        sf.fit_many("m*x", "t", "C*", data=wide)
+    long = {"plate": [1, 1, 2, 2], "well": list("AAAA"), "x": [1, 2, 1, 2], "y": [1, 2, 3, 6]}
+    assert sf.fit_many("y = m*x", data=long, by=["plate", "well"])[2, "A"].params["m"] == pytest.approx(3)

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
 import dask.dataframe as dd
@@ -188,15 +189,6 @@ def test_dask_and_lazy_frames_agree_with_memory():
             assert_same(sf.fit(DECAY, sigma=0.1, **given), whole)
 
 
-def test_a_cluster_gives_the_local_result():
-    from distributed import Client
-
-    frame = dd.from_pandas(pl.DataFrame({"x": X, "y": Y}).to_pandas(), npartitions=5)
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
-        streamed = sf.fit(DECAY, data=frame)
-    assert_same(streamed, sf.fit(DECAY, X, Y))
-
-
 def test_a_file_streams_by_itself_only_past_the_limit(parquet, tmp_path, monkeypatch):
     paths = parquet(x=X, y=Y), text_file(tmp_path)
     assert not any(sf.fit("line", "x", "y", data=path).is_sampled for path in paths)
@@ -242,3 +234,32 @@ def test_the_command_prints_plots_reports_and_saves(parquet, tmp_path):
     assert "30,000 measurements" in (tmp_path / "r.html").read_text() and (tmp_path / "p.svg").stat().st_size
     refused = subprocess.run([*command, "--out", "o.csv"], cwd=tmp_path, capture_output=True, text=True)
     assert refused.returncode == 2 and "--out needs every point" in refused.stderr
+
+
+def test_a_cluster_gives_the_local_result_though_a_worker_is_ended():
+    from distributed import Client, Event, LocalCluster, get_worker
+
+    def held(block, block_id=None):
+        if block_id[0] == 3 and Event("surveyed").is_set() and not Event("released").is_set():
+            Event(get_worker().address).set()
+            Event("reached").set()
+            Event("released").wait(120)
+        elif block_id[0] == 3:
+            Event("surveyed").set()
+        return block
+
+    x, y = da.from_array(X, 6_000), da.from_array(Y, 6_000)
+    where = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **where) as cluster,
+        Client(cluster),
+        ThreadPoolExecutor(1) as pool,
+    ):
+        running = pool.submit(sf.fit, DECAY, x, y.map_blocks(held, meta=y._meta), stream=True)
+        assert Event("reached").wait(120)
+        [nanny] = (worker for worker in cluster.workers.values() if Event(worker.worker_address).is_set())
+        nanny.process.process.kill()
+        Event("released").set()
+        streamed = [running.result(120), sf.fit(DECAY, data=dd.from_dict({"x": X, "y": Y}, npartitions=5))]
+    for fit in streamed:
+        assert_same(fit, sf.fit(DECAY, X, Y))

@@ -18,7 +18,7 @@ def decay(x, a, tau, c):
 
 
 def hidden(x, a, tau, c):
-    return decay(np.asarray(x), a, tau, c)
+    return decay(np.asarray(x)[::-1], a, tau, c)[::-1]
 
 
 def jacobian(x, a, tau, c):

@@ -1,6 +1,7 @@
 """A function is either traced to its own values, or refused."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -48,7 +49,18 @@ def swallowing(x, a, b):
         return b * x
 
 
+def converting(x, a, b):
+    same, other = np.asarray(x, dtype=float), np.array(x)
+    same += a
+    total = np.zeros(len(x))
+    total += x * other + np.ones(x.shape) + np.full(x.size, b)
+    return total
+
+
 TRACED = [
+    converting,
+    partial(lambda k, x, a, b: k * converting(x, a, b), 2),
+    lambda x, *p: sum(p[k] * np.asarray(x) ** k for k in range(len(p))) + np.array([1.0, 2.0])[1],
     accumulated,
     shifted_in_place,
     masked,
@@ -77,7 +89,15 @@ REFUSED = [
     lambda x, a, b: a * x[::-1],
     lambda x, a, b: a * x[x > 0],
     lambda x, a, b: x[x > 0] + x[x < 0],
-    lambda x, a, b: a * np.asarray(x),
+    lambda x, a, b: a * np.asarray(x, dtype=np.float32),
+    lambda x, a, b: a * np.asarray(x).mean(),
+    lambda x, a, b: a * np.array([x, x]),
+    lambda x, a, b: a * x if len(x) == 1 else b * x,
+    lambda x, a, b: a * x if x.shape != () else b * x,
+    lambda x, a, b: a * x + np.arange(len(x)),
+    lambda x, a, b: a * x + np.ones(len(x[x > 0])),
+    lambda x, a, b: a * x + np.zeros(len(x), dtype=int),
+    lambda x, a, b: a * x + np.full(len(x), 1),
     lambda x, a, b: a * X,
     lambda x, a, b: a * np.add.accumulate(x),
     lambda x, a, b: a * (x % 0.1),

@@ -11,17 +11,21 @@ from snugfit.api.options import check_search, refuse_unknown
 from snugfit.api.posing import check_size, posed
 from snugfit.api.prepare import gather_for
 from snugfit.api.result import Fit
+from snugfit.arrays import Bools
 from snugfit.data.dataset import Dataset
 from snugfit.data.gather import as_table
 from snugfit.data.size import should_stream
 from snugfit.data.table import Table
-from snugfit.errors import FitWarning
+from snugfit.engine.problem import Problem
+from snugfit.errors import FitWarning, InputError
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
 from snugfit.search.domain import NotFiniteError
 from snugfit.search.shared import best_shared_fit
 from snugfit.search.strategy import best_fit
 from snugfit.uncertainty.findings import urgent_findings
+
+LEAST_SSR = 1e-280  # Below this, or above its inverse, squares of the data may have left the range of a float.
 
 
 def fit(
@@ -128,5 +132,25 @@ def fit_dataset(
     try:
         found = find(problem, is_started=is_started, search=search, seed=seed)
     except NotFiniteError as error:
+        _check_range(problem)
         raise error.naming(data.name_rows) from None
+    if model.expression is None and not found.solutions.converged[0]:
+        from snugfit.api.functions import refit_if_linear
+
+        found = refit_if_linear(found)
+    if not LEAST_SSR < found.solutions.outcomes["ssr"][0] < 1 / LEAST_SSR:
+        _check_range(problem)
     return Fit(data, found.problem, found.solutions, kind, found.notes, found.searched, seed)
+
+
+def out_of_range(problem: Problem) -> Bools:
+    """For each curve, whether y over any sigma is too large or too small to be squared."""
+    with np.errstate(all="ignore"):
+        sizes = np.fmax.reduce(np.abs(problem.y if problem.sigma is None else problem.y / problem.sigma), axis=1)
+    return np.asarray((sizes > 1e150) | ((sizes > 0) & (sizes < 1e-150)))
+
+
+def _check_range(problem: Problem) -> None:
+    if out_of_range(problem).any():
+        what = "y" if problem.sigma is None else "y/sigma"
+        raise InputError(f"The size of {what} is outside 1e-150 to 1e150, so it cannot be squared; use other units.")

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,11 +15,14 @@ from snugfit.data.frames import table_of
 from snugfit.data.gather import gather
 from snugfit.data.table import Table
 from snugfit.data.variables import is_key
+from snugfit.engine.solve import solve
 from snugfit.errors import Finding, InputError, listing
 from snugfit.model.function import model_with_options
 from snugfit.model.function_called import FunctionModel
-from snugfit.model.function_names import Arguments, arguments_of, leading_variables, named
+from snugfit.model.function_linear import with_exact_slopes
+from snugfit.model.function_names import Arguments, arguments_of, call_with, leading_variables, named
 from snugfit.model.model import Model
+from snugfit.search.strategy import Found
 
 
 def function_and_points(
@@ -44,8 +49,7 @@ def function_and_points(
     data = gather(plain, None, x, y, table=table, **columns)
     own = named(function, n_variables, start, fixed, is_spread=bool(spread))
     if in_columns:
-        by_rows = own.function
-        own = own._replace(function=lambda x, *params: by_rows(x.T, *params))
+        own = own._replace(function=partial(call_with, own.function, attrgetter("T")))
     model = model_with_options(own, data.x, start, bounds, fixed)
     if model.variables != plain:
         names = zip(data.x_labels, plain, model.variables, strict=True)
@@ -58,6 +62,21 @@ def function_and_points(
         )
         data = replace(data, findings=(*data.findings, Finding("finite_differences", message)))
     return model, data
+
+
+def refit_if_linear(found: Found) -> Found:
+    """A fit that did not converge, done again with exact slopes if its called function proves to be linear.
+
+    Short differences cannot tell nearly parallel terms apart, such as the powers of a calendar year.
+    """
+    problem, params, model = found.problem, found.solutions.params, found.problem.model
+    if not isinstance(model, FunctionModel) or problem.lower is not None or problem.upper is not None:
+        return found
+    exact = with_exact_slopes(model, params[0], found.solutions.free, problem.x[0])
+    if exact is None:
+        return found
+    solutions = solve(replace(problem, model=exact, start=params))
+    return Found(replace(problem, model=exact), solutions, searched=found.searched) if solutions.converged[0] else found
 
 
 def _as_table(frame: Any) -> Table:

@@ -66,6 +66,8 @@ def fit_many(
         raise InputError(f"threads is {threads!r}; use a whole number, 1 or more, or None for every core.")
     options = {"start": start, "bounds": bounds, "fixed": fixed, "sigma_kind": sigma_kind, "loss": loss}
     options |= {"search": search, "seed": seed, "threads": threads, "sigma": sigma, "x_sigma": x_sigma}
+    if y is None and data is None and library_of(x) == "xarray":
+        x, y = None, x
     if dim is not None or (by is None and any(library_of(given) == "xarray" for given in (y, data))):
         from snugfit.api.many_xarray import Along
 
@@ -151,7 +153,7 @@ def _function_and_curves(
         is_one = x is None or isinstance(x, str | Mapping) or _is_one_variable(function, x, y)
         variables = ("x",) if is_one else tuple(f"x{k + 1}" for k in range(len(x)))
     curves = _curves(variables, None, x, y, table, by, columns)
-    first = curves.block(slice(0, 1)).x[0] if curves.n_curves else np.ones((len(variables), 1))
+    first = curves.first_x() if curves.n_curves else np.ones((len(variables), 1))
     is_usable = np.isfinite(first).all(axis=0)
     first = first.compress(is_usable, axis=1) if is_usable.any() else np.ones(first.shape)
     own = named(function, len(variables), given["start"], given["fixed"], is_spread=bool(spread))

@@ -1,10 +1,13 @@
 """Curves, a model and options, as Problems for the solver and records of its answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
+from snugfit.api.fit import LEAST_SSR, out_of_range
 from snugfit.api.options import Parameters
 from snugfit.api.prepare import transformed
 from snugfit.api.result import Fit
@@ -15,6 +18,7 @@ from snugfit.engine.problem import FULL_TOLERANCE, QUICK_TOLERANCE, Loss, Proble
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import in_threads, solve_chunk
 from snugfit.kernels import state
+from snugfit.model.function_called import FunctionModel, as_values, call
 from snugfit.model.model import Model
 from snugfit.progress import progress
 from snugfit.search.bulk import solve_all
@@ -77,6 +81,8 @@ class Batch:
 
     def keep(self, fits: Chosen, problem: Problem, solutions: Solutions, constants: Floats) -> None:
         """Record these fits, with the cost of a constant for each."""
+        if (is_tiny := solutions.outcomes["ssr"] < LEAST_SSR).any():
+            solutions.outcomes["status"][is_tiny & out_of_range(problem)] = state.NOT_FINITE
         records = records_of(problem, solutions, constants, self.sigma_kind, self.curves.n_rows(fits))
         # As plain bytes, records are copied whole and not field by field.
         raw = f"V{records.itemsize}"
@@ -158,6 +164,9 @@ class Batch:
         data, used = self.curves.dataset(index, block)
         sigma, x_sigma = (None if values is None else values[None] for values in (data.sigma, data.x_sigma))
         problem, n = self._problem(fits, Block(data.x[None], data.y[None], sigma, x_sigma)), len(self.model.variables)
+        if isinstance(self.model, FunctionModel) and len(used) < block.x.shape[2]:
+            whole = partial(_at_used, self.model.function, block.x[0, :n], used)
+            problem = replace(problem, model=replace(self.model, function=whole, known={}))
         data = replace(data, variables=self.model.variables, x_labels=data.x_labels[:n])
         if slopes is not None:
             data = replace(data, y_label=Label(self.model.text.partition("=")[0].strip()))
@@ -182,6 +191,13 @@ class Batch:
                 constants = constant_costs(fit.problem, fit.solutions)
                 self.keep(slice(index, index + 1), fit.problem, fit.solutions, constants)
                 advance(1)
+
+
+def _at_used(function: Callable[..., Any], whole: Floats, used: Ints, x: Floats, *params: Any) -> Any:
+    """The function. At the points that were used, it is given those that were not as well, as it was in the batch."""
+    if not np.array_equal(np.atleast_2d(x), whole[:, used]):
+        return function(x, *params)
+    return as_values(call(function, whole, params), whole.shape[1])[used]
 
 
 def _root(covariance: Floats) -> Floats:

@@ -19,7 +19,7 @@ from snugfit.uncertainty.bulk import Records, record_type
 class _FitsOfDask(Fits):
     """Results in memory, of data that are a Dask array and are read again only as needed."""
 
-    def __getitem__(self, key: int | str | tuple[int, ...]) -> Fit:
+    def __getitem__(self, key: int | str | tuple[Any, ...]) -> Fit:
         """The whole Fit of one curve, which alone is read."""
         place, records = self._place(key), self._batch.records
         one = self._one(place)

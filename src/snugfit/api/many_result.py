@@ -214,7 +214,7 @@ class Fits:
     def __iter__(self) -> Iterator[Fit]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, key: int | str | tuple[int, ...]) -> Fit:
+    def __getitem__(self, key: int | str | tuple[Any, ...]) -> Fit:
         """The whole Fit of one curve: by its label, its index on each axis, or its place in the flattened shape."""
         return self._batch.fit(self._place(key))
 
@@ -245,6 +245,8 @@ class Fits:
         return self._each(partial(reach, level=level, kind=self._batch.sigma_kind, loss=self._batch.loss), float)
 
     def _place(self, key: Any) -> int:
+        if isinstance(key, tuple) and len(key) == len(self.by) > 1:
+            key = ", ".join(map(str, key))
         if isinstance(key, str):
             if key not in (labels := self.labels or ()):
                 raise InputError(f"There is no curve {key!r}.{suggestion(key, labels)}")

@@ -37,7 +37,9 @@ class Along:
         self.others = [name for name in self.y.dims if name != self.dim]
         if x is None:
             names = parse(model).names if isinstance(model, str) else ()
-            x = {name: name for name in names if name in self.y.coords} or self.y[self.dim]
+            # An image has coordinates such as x and c, which do not change along a curve and so are no variables.
+            along = {name for name, coord in self.y.coords.items() if self.dim in coord.dims}
+            x = {name: name for name in names if name in along} or self.y[self.dim]
         if isinstance(x, Mapping):
             x = {name: self._by_point(values, name) for name, values in x.items()}
         else:

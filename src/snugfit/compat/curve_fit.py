@@ -4,11 +4,12 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from snugfit.api.functions import refit_if_linear
 from snugfit.arrays import Floats
 from snugfit.compat import scipy_arguments as given
 from snugfit.engine.evaluator import whiten
@@ -23,7 +24,7 @@ from snugfit.kernels.covariance import covariance
 from snugfit.kernels.state import CONVERGED
 from snugfit.model.function import model_of
 from snugfit.model.function_called import EPSILON, hushed
-from snugfit.model.function_names import Arguments, Named, arguments_of, name_of
+from snugfit.model.function_names import Arguments, Named, arguments_of, call_with, name_of
 from snugfit.search.domain import NotFiniteError
 from snugfit.search.strategy import Found, best_fit
 
@@ -65,6 +66,8 @@ def curve_fit(
     points = given.points_of(xdata, ydata, sigma, check_finite, nan_policy)
     problem = _problem(f, points, start, lower, upper, jac, kwargs)
     found = _fit(problem, p0 is not None, method, kwargs.get("max_nfev") or kwargs.get("maxfev"))
+    if found.solutions.outcomes["status"][0] != CONVERGED:
+        found = refit_if_linear(found)
     solutions = found.solutions
     outcome = solutions.outcomes[0]
     status = STATUSES[outcome["status"]]
@@ -129,11 +132,12 @@ def _problem(
     loss, scale = given.loss_of(options, cov_root is not None)
 
     def as_called(function: Callable[..., Any]) -> Callable[..., Any]:
-        return function if restore is None else lambda x, *params: function(restore(x), *params)
+        return function if restore is None else partial(call_with, function, restore)
 
-    # A fall in cost of this share is a distance to the minimum of this many standard errors.
+    # A fall in cost of this share is a distance to the minimum of this many standard errors. The solver stops at
+    # half of its tolerance.
     share = min(options.get(name, _FTOL) or 0.0 for name in ("ftol", "xtol")) if options else _FTOL
-    settings: dict[str, Any] = {"tolerance": min(math.sqrt(share * (y.size - start.size)), _LOOSEST)}
+    settings: dict[str, Any] = {"tolerance": 2 * min(math.sqrt(share * (y.size - start.size)), _LOOSEST)}
     if callable(jac):
         settings["jac"] = as_called((lambda *args: np.transpose(jac(*args))) if options.get("col_deriv") else jac)
     if options.get("epsfcn") or options.get("diff_step") is not None:

@@ -1,5 +1,8 @@
 """Curves from a table: the groups of a long one, or the columns of a wide one."""
 
+import fnmatch
+import glob
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,6 +53,9 @@ class Grouped(Curves):
             chunks.append(among[at:end])
             at = end
         return chunks
+
+    def first_x(self) -> Floats:
+        return self.block(slice(0, 1)).x[0]
 
     def _take(self, chosen: Chosen, arrays: tuple[Any, ...]) -> list[Floats]:
         firsts, lengths = self.edges[:-1][chosen], self._lengths(chosen)
@@ -108,16 +114,21 @@ def groups_of(
 def columns_of(
     variables: Sequence[str], response: str | None, x: Any, y: Any, table: Table, *, x_range: Any, **given: Any
 ) -> Wide:
-    """One curve for each column that y names, or for all that play no other part. sigma may name one for each."""
+    """One curve for each column that y names, or for all that play no other part. sigma may name one for each.
+
+    A * in a name that no column has stands for any text.
+    """
     sigma, x_sigma = given["sigma"], given["x_sigma"]
     is_listed = isinstance(sigma, list | tuple) and all(isinstance(choice, str) for choice in sigma)
     if x is None and "x" in variables and not table.named("x"):
         x = table.filled[0]
+    parts = [*(sigma if is_listed else [sigma]), x_sigma]
+    taken = [*_x_columns(variables, x, table), *(sigmas.named_column(choice, table) for choice in parts)]
+    free = [column for column in table.filled if column not in taken]
     if y is None:
-        parts = [*(sigma if is_listed else [sigma]), x_sigma]
-        taken = [*_x_columns(variables, x, table), *(sigmas.named_column(choice, table) for choice in parts)]
-        y = [column for column in table.filled if column not in taken and column.reading.values.dtype.kind == "f"]
-    ys = [as_column(choice, "y", table) for choice in ([y] if is_key(y) else y)]
+        ys = _matching("*", free)
+    else:
+        ys = [column for choice in ([y] if is_key(y) else y) for column in _y_columns(choice, table, free)]
     if not ys or (is_listed and len(sigma) != len(ys)):
         wanted = f"There are {len(ys)} columns of y but {len(sigma)} of sigma" if ys else "There is no column to fit"
         raise InputError(f"{wanted}. The columns are:\n{table.overview()}")
@@ -136,6 +147,16 @@ def columns_of(
     names = tuple(column.name for column in ys)
     ends = ends_of(x_range, about.x_labels, chosen.x[0].spelling)
     return Wide(tuple(arrays), about, ends, {"column": np.array(names)}, names, [column.label for column in ys])
+
+
+def _y_columns(choice: Any, table: Table, free: list[Column]) -> list[Column]:
+    is_pattern = isinstance(choice, str) and "*" in choice and not table.named(choice)
+    return (is_pattern and _matching(choice, free)) or [as_column(choice, "y", table)]
+
+
+def _matching(pattern: str, columns: list[Column]) -> list[Column]:
+    wanted = re.compile(fnmatch.translate("*".join(map(glob.escape, pattern.split("*")))))
+    return [column for column in columns if wanted.match(column.name) and column.reading.values.dtype.kind == "f"]
 
 
 def _x_columns(variables: Sequence[str], x: Any, table: Table) -> list[Column]:

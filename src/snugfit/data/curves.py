@@ -84,6 +84,11 @@ class Curves:
             y = np.where(self._is_outside(x[0]), np.nan, y)
         return Block(_stacked(x), y, sigmas[0] if sigmas else None, _stacked(x_sigmas) if x_sigmas else None)
 
+    def first_x(self) -> Floats:
+        """The variables of the first curve, (n_variables, n_points), for which no y is read."""
+        variables = self.arrays[1 : 1 + len(self.about.variables)]
+        return np.stack([as_array(np.asanyarray(x[(0,) * (x.ndim - 1)]), "x") for x in variables])
+
     def n_rows(self, chosen: Chosen) -> Ints | int:
         """The points that each of these curves would have in the range of x, if none were missing."""
         if not self.x_range:
@@ -102,6 +107,12 @@ class Curves:
                 f"{len(dropped):,} of {n_rows:,} rows had a missing value, and were dropped: {rows.name(dropped)}."
             )
             findings += (Finding("rows_dropped", message),)
+        if (bad := np.flatnonzero(np.isinf(y[0, :n_rows]))).size:
+            message = (
+                f"The curve was not fitted, because of {rows.name(bad)}: an infinite value, a sigma of zero or less, "
+                "a negative count, or a left side that is not finite. Correct that, or mark it as missing."
+            )
+            findings += (Finding("bad_values", message),)
         n_outside = int(is_outside.sum())
         dataset = replace(
             self.about,

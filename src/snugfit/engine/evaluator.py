@@ -100,28 +100,33 @@ class FunctionEvaluator(ColumnEvaluator):
         is_last_chance = not self.model.has_answered and problem.max_evaluations is None
         self.caught: Caught = () if self.is_users or is_last_chance else OUT_OF_DOMAIN
         self.least_cost, self.is_wary = math.inf, False
+        # The rows are filled in place, so only correlated points need them passed anew.
+        self.passed = self.passing(self.differences.rows) if problem.cov_root is None else None
 
     def __call__(self, params: Floats, scale: float, factor: Floats) -> Totals:
-        with np.errstate(all="ignore") if self.is_users else hushed():
-            if self.problem.x_sigma is None:
-                totals = self._at_exact_x(params, scale, factor)
-            else:
-                totals = self._at_nearest_x(params, scale, factor, self.problem.x_sigma[0])
+        if self.is_users:
+            totals = self._evaluate(params, scale, factor)
+        else:
+            with hushed():
+                totals = self._evaluate(params, scale, factor)
         # Where NumPy would give infinity, the math module raises; either way the step was too long.
         self.caught = self.caught or (OverflowError,)
         return totals
 
-    def _at_exact_x(self, params: Floats, scale: float, factor: Floats) -> Totals:
+    @np.errstate(all="ignore")
+    def _evaluate(self, params: Floats, scale: float, factor: Floats) -> Totals:
+        if self.problem.x_sigma is not None:
+            return self._at_nearest_x(params, scale, factor, self.problem.x_sigma[0])
         model, rows = self.model, self.differences.rows
         known = model.known.pop((params.tobytes(), self.x.tobytes()), None) if model.known else None
         rows[0] = model.value(list(params), self.x, self.caught) if known is None else known
         # Once a step has failed, others will, and those need no derivatives.
         if self.is_wary:
-            totals = self.measure(params, self.passing(rows), scale, self.kept, factor)
+            totals = self.measure(params, self.passed or self.passing(rows), scale, self.kept, factor)
             if not totals[0] <= _SURELY_WORSE * self.least_cost:
                 return totals
         self.differences.fill(params, self.x, self.caught)
-        totals = self.measure(params, self.passing(rows), scale, self.kept, factor)
+        totals = self.measure(params, self.passed or self.passing(rows), scale, self.kept, factor)
         if totals[0] < self.least_cost and math.isfinite(factor[-1, -1]):
             self.least_cost = totals[0]
         else:

@@ -1,11 +1,13 @@
 """From a Python function to its graph, by way of a flat list of steps that is cheap to make and to compare."""
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from snugfit.expr.graph import Node, apply, symbol
+from snugfit.expr.trace_globals import regloballed
 from snugfit.expr.trace_numpy import RULES
-from snugfit.expr.tracer import POINTS, SCALAR, Recording, Stack, Tracer, Untraceable
+from snugfit.expr.tracer import AS_ARRAY, COUNTS, POINTS, SCALAR, Recording, Stack, Tracer, Untraceable
 from snugfit.expr.write import literal
 
 MAX_STEPS = 20_000  # Fifty peaks take 500. A loop longer than this is cheaper to call than to differentiate.
@@ -19,7 +21,19 @@ def trace(function: Callable[..., Any], n_params: int, n_variables: int) -> Step
 
     Symbols count the parameters and then the variables, of which several are the rows of x.
     """
-    steps = Recording({("symbol", index): index for index in range(n_params + n_variables)})
+    steps = _trace(function, n_params, n_variables)
+    return _trace(regloballed(function), n_params, n_variables) if steps in (AS_ARRAY, COUNTS) else steps
+
+
+def _trace(function: Callable[..., Any], n_params: int, n_variables: int) -> Steps | str:
+    recording = Recording({("symbol", index): index for index in range(n_params + n_variables)})
+    steps, alive = _record(recording, function, n_params, n_variables), weakref.ref(recording)
+    del recording
+    # Whatever stored a stand-in expects to find the last call's numbers there, so it has to be called.
+    return steps if isinstance(steps, str) or alive() is None else "it stores its arguments or what it makes of them"
+
+
+def _record(steps: Recording, function: Callable[..., Any], n_params: int, n_variables: int) -> Steps | str:
     steps.rules = RULES
     params = [Tracer(steps, index, SCALAR) for index in range(n_params)]
     rows = [Tracer(steps, n_params + index, POINTS) for index in range(n_variables)]

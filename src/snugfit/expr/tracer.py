@@ -11,6 +11,9 @@ import numpy as np
 
 # What a tracer stands for: one number, a value at every point or, from 0 up, the points that this step selects.
 SCALAR, POINTS = -2, -1
+# The refusals that `trace_globals` may lift.
+AS_ARRAY = "it turns a value into a plain array, as most compiled routines do"
+COUNTS = "it counts the points or loops over them"
 _ARITHMETIC = ("add", "sub", "mul", "div", "pow")
 _COMPARISONS = frozenset(["lt", "le", "gt", "ge", "eq", "ne", "and", "or"])
 
@@ -37,6 +40,8 @@ class Recording(dict[tuple[Any, ...], int]):
         if isinstance(value, Tracer):
             return value if value.steps is self else self.refuse("it keeps a value from an earlier call")
         if not isinstance(value, float | int):
+            if isinstance(value, Count):
+                self.refuse(COUNTS)
             if not (isinstance(value, np.generic | np.ndarray) and value.size == 1 and value.dtype.kind in "fiub"):
                 self.refuse("it uses an array, or another value that is no single real number")
             value = value.item()
@@ -111,13 +116,23 @@ class _StandIn:
     __float__ = __int__ = __index__ = __complex__ = __round__ = __hash__ = _refusal(
         "it turns a value into a plain number, as the math module does"
     )
-    __array__ = _refusal("it turns a value into a plain array, as np.asarray and most compiled routines do")
-    __len__ = __iter__ = _refusal("it counts the points or loops over them")
+    __array__ = _refusal(AS_ARRAY)
+    __len__ = __iter__ = _refusal(COUNTS)
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("__"):
             raise AttributeError(name)
         self.steps.refuse(f"it uses .{name}")
+
+
+class Count(_StandIn):
+    """The number or shape of the points, which is good only for making an array of as many."""
+
+    __slots__ = ()
+    __index__ = __int__ = __float__ = __bool__ = __getitem__ = __eq__ = __ne__ = _refusal(COUNTS)
+
+    def __init__(self, steps: Recording) -> None:
+        self.steps = steps
 
 
 class Tracer(_StandIn):
@@ -178,6 +193,12 @@ class Tracer(_StandIn):
         if kind != np.float64 and not (self.is_mask and kind.kind == "i"):
             self.steps.refuse(f"it converts a value to {kind}")
         return Tracer(self.steps, self.place, self.extent) if copy or self.is_mask else self
+
+    @property
+    def size(self) -> Count:
+        return Count(self.steps) if self.extent == POINTS else self.steps.refuse("it counts a selection of the points")
+
+    shape = size
 
     def ravel(self) -> "Tracer":
         return self

@@ -5,13 +5,14 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.errors import InputError
+from snugfit.kernels.difference_steps import choose_steps, step_within
 from snugfit.kernels.differences import LEEWAY, take_differences
 from snugfit.model.model import Model
 
@@ -22,7 +23,6 @@ EPSILON = 2.0**-52
 DIFFERENCE_TOLERANCE = 1e-4
 
 _FLOAT = np.dtype(np.float64)
-_LARGEST_SHARE = 1e-3  # Of a parameter, for a step that is tried first.
 _GROWTHS = (1e3, 1e3, 1e3, 1e6, 1e9, 1e12)  # Of a step that changes nothing; gently at first, to stay in the domain.
 _ROUGH = 1e-6  # The relative error of a forward difference above which more calls are spent on it.
 _LONG_SHARE = 0.1  # Of a parameter, for a step that is no longer local.
@@ -91,10 +91,15 @@ class FunctionModel(Model):
     def least_tolerance(self) -> float:
         return 0.0 if self.jac else self.tolerance
 
-    @cached_property
+    @property
     def kinked(self) -> bool:
         """It may be, for all that can be told."""
         return True
+
+    @cached_property
+    def outline(self) -> "FunctionModel":
+        """A model that is solved in the same way, for caches to keep: it holds nothing of the user's."""
+        return _outline(self.params, self.straight, self.jac is not None, self.precision, self.tolerance)
 
     def linear(self, fixed: frozenset[int] = frozenset()) -> tuple[int, ...]:
         return tuple(j for j in self.straight if j not in fixed)
@@ -143,6 +148,16 @@ class FunctionModel(Model):
         return out
 
 
+@lru_cache(maxsize=256)
+def _outline(
+    params: tuple[str, ...], straight: tuple[int, ...], has_jac: bool, precision: float, tolerance: float
+) -> FunctionModel:
+    return FunctionModel(
+        "", params, (), None, function=np.empty, reason="", start=np.empty(0), jac=np.empty if has_jac else None,
+        precision=precision, straight=straight, tolerance=tolerance,
+    )  # fmt: skip
+
+
 class Differences:
     """Derivatives by the `free` parameters, within their bounds. Each use learns the steps for the next.
 
@@ -150,39 +165,40 @@ class Differences:
     """
 
     def __init__(self, model: FunctionModel, free: Ints, lower: Floats, upper: Floats, n_points: int) -> None:
-        self.model, self.free, self.lower, self.upper = model, free, lower.tolist(), upper.tolist()
+        self.model, self.free, self.lower, self.upper = model, free, lower, upper
         self.rows = np.zeros((len(model.params) + 1, n_points))
-        self.best_steps: list[float] = [math.nan] * len(free)
+        self.steps, self.best_steps = np.empty(len(free)), np.full(len(free), np.nan)
+        self.moved, self.places = np.empty(len(free)), free.tolist()
 
     def fill(self, params: Floats, x: Floats, caught: Caught) -> None:
         """Write the derivatives at these parameters."""
-        model, rows, args, plain = self.model, self.rows, list(params), params.tolist()
+        model, rows, args, steps, best = self.model, self.rows, list(params), self.steps, self.best_steps
         if model.jac:
             rows[1:] = _as_jacobian(call(model.jac, x, args, caught), rows[1:].shape)
             return
-        steps, n_points = [], x.shape[1]
-        for j, best in zip(self.free.tolist(), self.best_steps, strict=True):
-            held, size = args[j], abs(plain[j])
-            if not 0.0 < best < math.inf:
-                best = math.sqrt(model.precision) * (size or 1.0)
-            moved = plain[j] + min(best, _LARGEST_SHARE * size or best)
-            steps.append(moved - plain[j] if plain[j] < moved <= self.upper[j] else self._step(j, plain[j], best))
-            args[j] = held + steps[-1]
-            rows[1 + j] = as_values(call(model.function, x, args, caught), n_points)
+        choose_steps(params, self.free, self.lower, self.upper, model.precision, best, steps, self.moved)
+        function, n_points = model.function, x.shape[1]
+        for k, j in enumerate(self.places):
+            held, args[j] = args[j], self.moved[k]
+            rows[1 + j] = as_values(call(function, x, args, caught), n_points)
             args[j] = held
-        best_steps = np.array(steps)
-        sound, target, noise = take_differences(rows, self.free, params, model.precision, best_steps)
-        self.best_steps = best_steps.tolist()
-        for k, j in enumerate(() if sound else self.free.tolist()):
-            if not 1 / LEEWAY <= self.best_steps[k] / abs(steps[k]) <= LEEWAY:
-                self.best_steps[k] = self._mend(params, x, j, steps[k], target)
-        for j, step in zip(self.free.tolist(), self.best_steps, strict=True) if noise > _ROUGH * target else ():
-            if 0 < step < math.inf:
-                self._sharpen(params, x, j, step, noise)
+        sound, target, noise = take_differences(rows, self.free, params, model.precision, best)
+        if not sound or noise > _ROUGH * target:
+            self._improve(params, x, target, noise)
+
+    def _improve(self, params: Floats, x: Floats, target: float, noise: float) -> None:
+        """Spend more calls on the derivatives whose steps were far from the best, or whose rounding is large."""
+        for k, (j, step, best) in enumerate(
+            zip(self.places, self.steps.tolist(), self.best_steps.tolist(), strict=True)
+        ):
+            if not 1 / LEEWAY <= best / abs(step) <= LEEWAY:
+                best = self.best_steps[k] = self._mend(params, x, j, step, target)
+            if noise > _ROUGH * target and 0 < best < math.inf:
+                self._sharpen(params, x, j, best, noise)
 
     def _slope(self, params: Floats, x: Floats, j: int, step: float) -> tuple[float, Floats, float]:
         """The step that could be taken, the slope across it, and the mean change in the model."""
-        step, args, values = self._step(j, params[j], step), list(params), self.rows[0]
+        step, args, values = step_within(params[j], self.lower[j], self.upper[j], step), list(params), self.rows[0]
         args[j] += step
         slope = (self.model.value(args, x, OUT_OF_DOMAIN) - values) / step
         return step, slope, self._size(slope) * abs(step)
@@ -205,13 +221,6 @@ class Differences:
         (up, ahead, _), (down, behind, _) = (self._slope(params, x, j, sign * step) for sign in (1, -1))
         if up > 0 > down and self._size(ahead + behind) < math.inf:
             rows[1 + j] = (up * behind - down * ahead) / (up - down)
-
-    def _step(self, j: int, value: float, step: float) -> float:
-        """A step of about this size and direction, which stays in bounds and adds to the value without rounding."""
-        size = max(abs(step), 4 * math.ulp(value), 1e-300)
-        above, below = self.upper[j] - value, value - self.lower[j]
-        rises = above >= min(size, below) if step > 0 else below < min(size, above)
-        return ((value + min(size, above) if rises else value - min(size, below)) - value) or size
 
     def _mend(self, params: Floats, x: Floats, j: int, step: float, target: float) -> float:
         """Find one derivative anew, seeking a step that changes the model by about `target`; return that step."""

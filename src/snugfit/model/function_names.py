@@ -123,6 +123,11 @@ def _positional_params(arguments: Arguments, n_leading: int, start: Any, fixed: 
     return (*own, *(numbered if set(extra) == set(numbered) else extra))
 
 
+def call_with(function: Callable[..., Any], arrange: Callable[[Any], Any], x: Any, *params: Any) -> Any:
+    """Call a function that takes its x laid out in another way."""
+    return function(arrange(x), *params)
+
+
 def _call_by_name(
     function: Callable[..., Any], is_spread: bool, keywords: tuple[str, ...], x: Any, *params: Any
 ) -> Any:
