@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 FilePath: TypeAlias = str | os.PathLike[str]
 
 _SEPARATORS = {".tsv": "\t", ".tab": "\t"}
-_WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods")
+# Endings that promise something other than a table in text, or a web page.
+_FOREIGN = (".xlsx", ".xls", ".xlsm", ".ods", ".json", ".pdf", ".docx", ".png", ".svg", ".md", ".tex")
 # A spreadsheet runs a cell that starts like this as a formula, unless it is just a number.
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _NUMBER = r"^[+\-]?(\d+\.?\d*|\.\d+)([eE][+\-]?\d+)?$"
@@ -59,8 +60,14 @@ def write_output(path: FilePath, content: str | bytes, source: FilePath | None =
 
 def check_table_name(path: FilePath | None) -> None:
     """Raise InputError if the name promises a format that `write_table` does not write."""
-    if path is not None and Path(path).suffix.lower() in _WORKBOOKS:
+    if path is not None and Path(path).suffix.lower() in _FOREIGN:
         raise InputError(f"Cannot write {path}: end the name in .csv, which spreadsheets open, .tsv or .parquet.")
+
+
+def check_report_name(path: FilePath | None) -> None:
+    """Raise InputError if the name promises something other than HTML."""
+    if path is not None and Path(path).suffix.lower() in _FOREIGN:
+        raise InputError(f"Cannot write the report {path}: end the name in .html. A browser can print that to PDF.")
 
 
 def write_table(path: FilePath, columns: "Mapping[str, Any] | pl.DataFrame", source: FilePath | None = None) -> None:

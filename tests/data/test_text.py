@@ -267,7 +267,7 @@ def test_durations_become_seconds():
 
 def test_date_and_time_columns_complete_each_other():
     content = "Date,Time,T\n2024-01-01,22:00:00,1\n2024-01-01,23:00:00,2\n2024-01-02,00:00:00,3\n"
-    assert points(content, "Time", "T").x[0].tolist() == [79200, 82800, 86400]
+    assert points(content, "Time", "T").x[0] == pytest.approx([0, 1 / 24, 2 / 24])
     assert points(content, "Date", "T").x[0] == pytest.approx([0, 1 / 24, 2 / 24])
     assert points(content.replace(",", " "), "Date Time", "T").x[0] == pytest.approx([0, 1 / 24, 2 / 24])
     with pytest.raises(InputError, match="midnight at line 4"):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from snugfit.arrays import Floats, Ints
 from snugfit.data.points import as_x
 from snugfit.errors import Finding
-from snugfit.output import FilePath, check_outputs, write_output, write_table
+from snugfit.output import FilePath, check_outputs, check_report_name, write_output, write_table
 from snugfit.uncertainty.fitted import Fitted
 
 if TYPE_CHECKING:
@@ -136,6 +136,7 @@ class Fit(Fitted):
         from snugfit.show.report import report_page
 
         check_outputs([path], self.data.source.path)
+        check_report_name(path)
         write_output(path, report_page(self._summary(level)))
 
     def save(self, path: FilePath) -> None:

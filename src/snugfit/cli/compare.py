@@ -47,8 +47,7 @@ def compare(
     check_outputs([plot, out], file)
     if plot is not None:
         plot_format(plot)
-    if out is not None:
-        check_table_name(out)
+    check_table_name(out)
     ranking = rank(
         models or None,
         x,

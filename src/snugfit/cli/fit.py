@@ -12,7 +12,7 @@ from snugfit.cli.console import UNSOUND, remark, say, say_json, width
 from snugfit.cli.declare import argument, flag, option
 from snugfit.cli.pictures import plot_format, write_plot
 from snugfit.errors import InputError
-from snugfit.output import check_outputs, check_table_name, write_output
+from snugfit.output import check_outputs, check_report_name, check_table_name, write_output
 
 if TYPE_CHECKING:
     from snugfit.api.result import Fit
@@ -134,6 +134,7 @@ def _check(wanted: _Wanted, *, is_many: bool, is_shared: bool) -> None:
     check_level(wanted.level)
     check_outputs([wanted.plot, wanted.report, wanted.save, wanted.out], wanted.source)
     check_table_name(wanted.out)
+    check_report_name(wanted.report)
     if wanted.plot is not None:
         plot_format(wanted.plot)
     if is_many and is_shared:

@@ -19,10 +19,7 @@ _SERIAL_DAYS = (15_000, 70_000)
 
 
 def with_full_time(column: Column, table: Table) -> Column:
-    """The x column, completed from its neighbour if a logger wrote date and time of day side by side.
-
-    Dates that repeat gain their time of day, and times of day count on past midnight.
-    """
+    """The x column, completed from its neighbour if a logger wrote date and time of day side by side."""
     kind = column.values.dtype.kind
     if kind not in "Mm" or column not in table.filled:
         return column
@@ -41,12 +38,7 @@ def with_full_time(column: Column, table: Table) -> Column:
     known = days[~np.isnat(days)]
     if (known != known.astype("M8[D]")).any() or (not table.is_piece and len(np.unique(known)) == len(known)):
         return column
-    if kind == "m" and table.is_piece:
-        raise InputError(
-            f"{column.name!r} is a time of day, but the data are read in pieces that start on different days. "
-            f"Use {pair[0].name!r} as x, which takes its time from this column."
-        )
-    return replace(column, cells=days + clock if kind == "M" else days - known.min() + clock)
+    return replace(column, cells=days + clock)
 
 
 def check_midnight(column: Column) -> None:

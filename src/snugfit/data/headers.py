@@ -81,7 +81,7 @@ def headings(block: Sequence[Row], width: int) -> list[Heading]:
         aliases = {joined, unit, *(row[index] for row in rows), label_of(upper[index]).name} - {""}
         name = (joined if counts[name] > 1 else name or upper[index]) or f"column {index + 1}"
         label = label_of(name)
-        unit = unit[1:-1] if unit[:1] + unit[-1:] in ("()", "[]") else unit
+        unit = unit[1:-1] if unit[:1] + unit[-1:] in ("()", "[]") else unit.removeprefix("/ ")
         if unit not in ("", "-", label.unit):
             aliases.add(label.name)
             label = Label(name, unit)

@@ -5,11 +5,13 @@ holds there. The table is the longest stretch of data, widened over neighbours t
 such a row is kept, so that using its bad cell is an error and never a silent loss.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import takewhile
 
 from snugfit.data.cells import Kind, kind_of, plain, split_number
 from snugfit.data.names import is_unit
@@ -21,7 +23,8 @@ _COMMENT = re.compile(COMMENT)
 _RULE = re.compile(r"[-=_*+~:| ]*")
 _SUMMARY = re.compile(
     r"(grand |sub)?(totals?|sum|summe|mean|average|avg|mittelwert|moyenne|median|min(imum)?|max(imum)?|count"
-    r"|st(an)?d(ard)?\.? ?(dev(iation)?|err(or)?)?|stdev|sd|sem|variance|slope|intercept)[.:]?",
+    r"|st(an)?d(ard)?\.? ?(dev(iation)?|err(or)?)?|stdev|sd|sem|variance|slope|intercept|Σ|gesamt|promedio"
+    r"|%? ?(rsd|cv))\.?( values?)?( ?\([^()]*\))? ?[:=]?",
     re.IGNORECASE,
 )
 _ROW_NAMES = ("name", "sample", "id", "label", "well", "country", "group", "condition", "time")
@@ -29,6 +32,8 @@ _ROW_NAMES = ("name", "sample", "id", "label", "well", "country", "group", "cond
 _WEIGHTS = (0, 0.1, 2, 3)
 # Up to this many rows of numbers may be settings above the real table.
 _SHORT_STRETCH = 2
+# Among fewer rows, such as 1, 2, 3, 4 and 10, the last is too often the sum of the others by chance.
+_FEWEST_TOTALLED = 5
 
 
 class Role(Enum):
@@ -128,6 +133,8 @@ class Grid:
         self._refuse_repeats(main, stretches)
         start = self._first_row(main[0])
         stop = self.stop_after(main) if is_whole else len(self.rows)
+        if is_whole and self._is_total(start, stop - 1):
+            stop -= 1
         return Extent(
             core=self.core,
             above=list(self.rows[:start]),
@@ -138,11 +145,8 @@ class Grid:
     def left_out(self, start: int, stop: int) -> list[int]:
         """The numbers of the rows outside a table, other than its header, that could be taken for data."""
         outside = [*range(start - 1), *range(stop, len(self.rows))] if len(self.core) > 1 else []
-        return [
-            self.rows[i].number
-            for i in outside
-            if self.is_solid(i) or (i == stop and self.roles[i] is Role.LABELLED and not self._is_summary(i))
-        ]
+        after = set(takewhile(lambda i: self.roles[i] is Role.LABELLED, range(stop, len(self.rows))))
+        return [self.rows[i].number for i in outside if self.is_solid(i) or (i in after and not self._is_summary(i))]
 
     def _stretches(self) -> list[list[int]]:
         """The solid rows, divided wherever a new header starts another table."""
@@ -165,11 +169,12 @@ class Grid:
             return True
         if is_short and stretch[0] and not self.is_header(stretch[0] - 1):
             return True
-        # An instrument that fails writes the same word in every column; a header does not.
-        has_names = any(
-            self.roles[i] is Role.WORDS and len({self.rows[i].cell(place) for place in self.core}) > 1 for i in headers
-        )
-        return has_names and (is_short or len(between) > 1)
+        return any(map(self._has_names, headers)) and (is_short or len(between) > 1)
+
+    def _has_names(self, index: int) -> bool:
+        """Whether the row holds only words, which differ: an instrument that fails writes one in every column."""
+        cells = {self.rows[index].cell(place) for place in self.core}
+        return self.roles[index] is Role.WORDS and self.is_header(index) and len(cells) > 1
 
     def _refuse_repeats(self, main: list[int], stretches: list[list[int]]) -> None:
         def header(stretch: list[int]) -> list[str] | None:
@@ -203,16 +208,20 @@ class Grid:
 
     def _is_damaged_first_row(self, index: int) -> bool:
         """Whether a labelled row above the data is no header, units or setting."""
-        row = self.rows[index]
-        words = [row.cell(i) for i in self.core if kind_of(row.cell(i)) is Kind.TEXT]
-        if self.roles[index + 1] is not Role.DATA:
+        words = [
+            self.rows[index].cell(i)
+            for i, kind in enumerate(self.kinds[index])
+            if kind is Kind.TEXT and i in self._core
+        ]
+        if len(words) != 1 or self.roles[index + 1] is not Role.DATA:
             return False
-        if not index:
-            return len(words) == 1 and kind_of(words[0].rpartition(" ")[2]) is Kind.NUMBER
-        if not self.is_header(index - 1):
-            return False
+        above = next((i for i in reversed(range(index)) if self.roles[i] not in _GAPS), None)
+        if kind_of(words[0].rpartition(" ")[2].strip("()")) is Kind.NUMBER and (
+            above is None or self._has_names(above)
+        ):
+            return True
         is_setting = words[0].endswith((":", "=")) or Role.LABELLED in self.roles[max(index - 3, 0) : index]
-        return not is_setting and not all(map(is_unit, words)) and len(words) == 1
+        return above == index - 1 and self.is_header(index - 1) and not is_setting and not is_unit(words[0])
 
     def _is_numeric_header(self, index: int) -> bool:
         """Whether a first row such as ",400,450" or "Sample,0,5" names the columns."""
@@ -236,6 +245,21 @@ class Grid:
             if role not in _GAPS:
                 stop = index + 1
         return stop
+
+    def _is_total(self, start: int, last: int) -> bool:
+        """Whether the last row holds the sum of the rows above it in every core column."""
+        rows = [self.rows[i] for i in range(start, last) if self.roles[i] not in _GAPS]
+        n_sums = 0
+        for place in self.core if len(rows) >= _FEWEST_TOTALLED else ():
+            cells = [row.cell(place).replace(",", ".") for row in [*rows, self.rows[last]]]
+            try:
+                *parts, total = (float(cell or 0) for cell in cells)
+            except ValueError:
+                return False
+            if not math.isclose(sum(parts), total):
+                return False
+            n_sums += total != 0
+        return n_sums > 1
 
     def _is_summary(self, index: int) -> bool:
         return _SUMMARY.fullmatch(next(filter(None, self.rows[index].cells), "")) is not None

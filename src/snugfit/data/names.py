@@ -27,6 +27,11 @@ _UNCERTAINTY = re.compile(
 )
 _UNCERTAINTY_PREFIXES = ("d", "δ", "u", "s", "e", "delta", "σ", "sig", "sigma", "err")
 _UNCERTAINTY_SUFFIXES = ("err", "error", "unc", "sd", "std", "sig", "sigma")
+# One uncertainty for a whole column: "T (s) ± 0.05", "T ± 0.05 s", "T (±0.05 s)".
+_STATED_SIGMA = re.compile(
+    r"(?<=\S) ?(\()?(?:±|\+/-) ?(?P<sigma>\d*[.,]?\d+)(?![\d.,]| ?%) ?(?P<unit>[^\s()]*)(?(1)\))"
+)
+_FUNCTIONS = ("log", "ln", "log10", "sqrt", "sin", "cos", "u")
 _WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
 # Longer text is a sentence, and is not searched for a unit.
 _LONGEST_NAME = 200
@@ -37,16 +42,11 @@ def label_of(header: str) -> Label:
     if len(header) > _LONGEST_NAME:
         return Label(header)
     header = header.translate(_WIDE_BRACKETS)
+    if found := _STATED_SIGMA.search(header):
+        label = label_of(f"{header[: found.start()]} {header[found.end() :].strip()}".strip())
+        return Label(label.name, label.unit or found["unit"] or None)
     if found := _BRACKETED_UNIT.fullmatch(header):
-        is_function = not found[2] and found[1].casefold() in (
-            "log",
-            "ln",
-            "log10",
-            "sqrt",
-            "sin",
-            "cos",
-            "u",
-        )
+        is_function = not found[2] and found[1].casefold() in _FUNCTIONS
         return Label(header) if is_function else Label(found[1], found[3] or found[4])
     if found := _UNIT_AMID_NAME.fullmatch(header):
         return Label(found[1] + found[3], found[2])
@@ -56,17 +56,23 @@ def label_of(header: str) -> Label:
     return Label(header)
 
 
+def stated_sigma(header: str) -> float | None:
+    """The uncertainty that a header such as "T (s) ± 0.05" gives for all of its column, in the column's unit."""
+    found = _STATED_SIGMA.search(header)
+    return float(found["sigma"].replace(",", ".")) if found and found["unit"] in ("", label_of(header).unit) else None
+
+
 def is_unit(text: str) -> bool:
     """Whether the text is a common unit, a product or ratio of them, or in brackets."""
-    parts = [part for part in re.split(r"[/*· ]", text) if part != "1"]
+    parts = [part for part in re.split(r"[/*· ]", text.removeprefix("/ ")) if part != "1"]
     return _OTHER_UNIT.fullmatch(text) is not None or (
         bool(parts) and all(_COMMON_UNIT.fullmatch(part) or _OTHER_UNIT.fullmatch(part) for part in parts)
     )
 
 
 def folded(name: str) -> str:
-    """The name without case, spaces or underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+    """The name without case, spaces, underscores or the point of an abbreviation."""
+    return re.sub(r"[\s_]+|(?<=[^\W\d])\.(?!\w)", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def matches(wanted: str, headers: Sequence[str], labels: Sequence[Label]) -> list[int]:

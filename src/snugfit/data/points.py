@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.arrays import Floats
-from snugfit.data.cells import Spelling
+from snugfit.data.cells import Kind, Spelling, kind_of
 from snugfit.data.column import INDICES, Column
 from snugfit.data.convert import as_array, as_floats, is_frame
 from snugfit.data.dataset import Dataset, Label
@@ -105,6 +105,11 @@ def ends_of(x_range: Any, labels: Sequence[Label], spelling: Spelling | None = N
         raise InputError("A range of x needs a formula with one variable; filter the rows instead.")
     if not isinstance(x_range, tuple | list | np.ndarray) or len(x_range) != 2:
         raise InputError(f"x_range is {x_range!r}; give (low, high), with None for an open end.")
+    for end in (end for end in x_range if isinstance(end, str)):
+        if kind_of(end) <= Kind.TEXT:
+            raise InputError(f"The range of x ends at {end!r}; give a number, a date or a time.")
+        if kind_of(end) is Kind.DURATION and labels[0].origin is not None:
+            raise InputError(f"The range of x ends at {end!r}, but x is {labels[0]}; write the date before the time.")
     low, high = (
         default if end is None else float(on_axis(end, labels[0], "x_range", spelling))
         for end, default in zip(x_range, (-np.inf, np.inf), strict=True)

@@ -11,7 +11,7 @@ from snugfit.arrays import Floats
 from snugfit.data.column import Column, column_of
 from snugfit.data.convert import as_array
 from snugfit.data.dataset import Label, Rows
-from snugfit.data.names import is_bare_uncertainty, is_uncertainty_of
+from snugfit.data.names import is_bare_uncertainty, is_uncertainty_of, stated_sigma
 from snugfit.data.table import Table
 from snugfit.data.variables import as_column, is_key, split_x
 from snugfit.errors import Finding, InputError
@@ -138,13 +138,17 @@ def unused_uncertainty(table: Table, of: Column, role: str, used: Collection[Col
     # A bare "error" belongs to the column on its left.
     after = columns[columns.index(of) + 1 :][:1] if of in columns else []
     found += [column for column in after if column in free and is_bare_uncertainty(column.label.name)]
-    if not found:
+    key: str | float
+    if found:
+        name = found[0].name
+        key, what = name if len(table.named(name)) == 1 else table.position(found[0]), f"The column {name!r} looks like"
+    elif stated := stated_sigma(of.name):
+        key, what = stated, f"The header {of.name!r} gives"
+    else:
         return []
-    name = found[0].name
-    key = name if len(table.named(name)) == 1 else table.position(found[0])
     option = "sigma" if role == "y" else "x_sigma"
     message = (
-        f"The column {name!r} looks like the uncertainty of {of.label.name}, but the fit does not use it. "
+        f"{what} the uncertainty of {of.label.name}, but the fit does not use it. "
         f"To use it, add --{option.replace('_', '-')} {key!r} ({option}={key!r} in Python)."
     )
     return [Finding("unused_uncertainty", message)]

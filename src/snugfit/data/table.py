@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _MOST_LISTED = 30
+_FEW_ROWS = 5  # A wide table with no more than this was probably typed sideways.
 
 
 class Table:
@@ -99,6 +100,8 @@ class Table:
         lines = [f"  {place}  {column.name}: {column.preview()}" for place, column in filled[:_MOST_LISTED]]
         if len(filled) > _MOST_LISTED:
             lines.append(f"  and {len(filled) - _MOST_LISTED:,} more")
+        if self.path and len(self) <= _FEW_ROWS and len(filled) > len(self) + 2:
+            lines.append("If each quantity runs along a row, transpose the table so that it runs down a column.")
         return "\n".join(lines)
 
     def used(self) -> list[str]:

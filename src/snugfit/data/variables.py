@@ -122,12 +122,15 @@ def _no_variable(names: Sequence[str], table: Table | None, x: Any) -> str:
         return f"The formula has no variable: it uses none of {listing(list(x))}."
     if _is_several(x, table):
         return "The formula has no variable. x holds several, so call them x1, x2 and so on."
+    cure = "Call it x, as in 'a*exp(-x/tau)'."
+    if product := next((name for name in names if re.fullmatch(r"[^\W\d]x", name)), None):
+        cure = f"To multiply, write {product[0]}*x for {product}."
     if table is None or x is not None:
-        return "The formula has no variable. Call it x, as in 'a*exp(-x/tau)'."
+        return f"The formula has no variable. {cure}"
     known = [column.label.name for column in table.filled]
     nearest = next(filter(None, (suggestion(name, known) for name in names if len(name) > 1)), "")
     return (
-        f"The formula has no variable: it uses neither x nor the name of a column.{nearest} "
+        f"The formula has no variable: it uses neither x nor the name of a column.{nearest} {cure} "
         f"The columns are:\n{table.overview()}"
     )
 

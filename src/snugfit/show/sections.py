@@ -1,6 +1,7 @@
 """A Summary put into words and tables, for any format to draw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss
@@ -13,6 +14,7 @@ from snugfit.show.characters import visible, writable
 from snugfit.show.document import Block, Bullets, Equation, Facts, Grid, Heading, Paragraph
 from snugfit.show.summary import Quantity, Summary, base_of, cost_name, kind_applied, uses_differences
 from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.intervals import intervals
 from snugfit.uncertainty.scaling import SigmaKind
 
 SCREENFUL = 60  # Rows of a table that a terminal or a notebook shows.
@@ -83,7 +85,9 @@ def results(summary: Summary, most: int | None = None) -> list[Block]:
         ("Bootstrap", summary.resampled, 0),
     ):
         if quantities:
-            blocks.append(_grid(title, quantities[:most], summary.level))
+            grid = _grid(title, quantities[:most], summary.level)
+            is_puzzling = title == "Parameter" and not summary.correction and summary.widening > _PUZZLING
+            blocks.append(_with_textbook(grid, quantities[:most], summary) if is_puzzling else grid)
         if n_hidden := len(quantities) - len(quantities[:most]) + n_left:
             rest = (
                 "derived quantities; --derive and derive() give any"
@@ -208,6 +212,16 @@ def _grid(title: str, quantities: Sequence[Quantity], level: float) -> Grid:
         for row, q in zip(rows, quantities, strict=True):
             row.append("" if q.note else rounded(0.0, q.stderr)[1])
     return Grid(header, rows, "ln")
+
+
+def _with_textbook(grid: Grid, params: Sequence[Quantity], summary: Summary) -> Grid:
+    """The table with the intervals that follow from its errors, for a reader who checks them by hand."""
+    ends = intervals(summary.fit, summary.level, "covariance")
+    rows = [
+        [*row, "" if q.note else span(q.value, q.error, *ends[q.name])]
+        for row, q in zip(grid.rows, params, strict=True)
+    ]
+    return replace(grid, header=[*grid.header, "Textbook interval"], rows=rows)
 
 
 def _cells(q: Quantity) -> tuple[str, str]:

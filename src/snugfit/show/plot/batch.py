@@ -155,10 +155,14 @@ def plot_curves(fits: Batch, which: Any = None, *, xscale: str | None = None, ys
     sound, labels = np.asarray(fits.sound), fits.labels
     indices, n_wanted = _chosen_fits(which, sound.shape, labels)
     sheet, panels = Sheet.wrapped(len(indices), 1.7, 1.2, max(4, int(np.sqrt(1.5 * len(indices)))))
-    for position, (ax, index) in enumerate(zip(panels, indices, strict=True)):
+    drawn = [fits[index] for index in indices]
+    has_one_y = len({fit.data.y_label for fit in drawn}) == 1
+    for position, (ax, index, fit) in enumerate(zip(panels, indices, drawn, strict=True)):
         name = labels[index] if labels else f"[{', '.join(map(str, np.unravel_index(index, sound.shape)))}]"
-        fit = fits[index]
-        named = {"x_named": position >= len(indices) - sheet.n_columns, "y_named": position % sheet.n_columns == 0}
+        named = {
+            "x_named": position >= len(indices) - sheet.n_columns,
+            "y_named": has_one_y and position % sheet.n_columns == 0,
+        }
         _draw_small(ax, fit, xscale, yscale, named)
         if sound.flat[index]:
             set_title(ax, name, SMALL)

@@ -32,7 +32,7 @@ from snugfit.show.plot.marks import (
     at_most,
 )
 from snugfit.show.plot.scales import Scale
-from snugfit.show.plot.scene import Scene, Trace
+from snugfit.show.plot.scene import MOST_TRACES, Scene, Trace
 from snugfit.show.plot.text import shortened
 from snugfit.uncertainty.bands import band as band_of
 from snugfit.uncertainty.distributions import check_level
@@ -40,7 +40,7 @@ from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.intervals import quoted_errors
 
 WIDTH, HEIGHT, _LOWER_HEIGHT = 4.8, 3.1, 1.0  # Inches of the panels.
-_MOST_GROUPS, _MOST_PARAMS = 50, 40  # Named in a key beside the plot.
+_MOST_PARAMS = 40  # Named in a key beside the plot.
 _MOST_WITHIN = 8  # Of each, in a key within a caller's axes.
 _TROUBLES = {"converged": "", "undetermined": "undetermined: "}
 
@@ -89,7 +89,7 @@ def plot_fit(
 
     if ax is None:
         sheet = Sheet(WIDTH, [HEIGHT, _LOWER_HEIGHT] if residuals else [HEIGHT])
-        return _finish(sheet, scene, *draw(sheet.panel(), _MOST_GROUPS, _MOST_PARAMS))
+        return _finish(sheet, scene, *draw(sheet.panel(), MOST_TRACES, _MOST_PARAMS))
     with borrowed(ax, np.column_stack([scene.across.ends, up.ends])):
         key, numbers = draw(ax, _MOST_WITHIN, _MOST_WITHIN)
     add_to_key(ax, key + [(None, f"fit is {fit.status}")] * (fit.status != "converged") + numbers)

@@ -19,6 +19,7 @@ from snugfit.uncertainty.fitted import Fitted
 
 _LANDMARKS = 400  # Measured x at which a curve is sampled too.
 _SAMPLES, _SLOW_SAMPLES = 60_000, 3000  # For all curves together; the second for a function that only Python can call.
+MOST_TRACES = 50  # A key beside the plot can name this many.
 _REACH = 0.6  # How far beyond the points a curve may stretch the axis, as a share of their span.
 
 
@@ -89,12 +90,14 @@ class Scene:
 
     @cached_property
     def traces(self) -> list[Trace]:
-        """One for each group."""
+        """One for each group, or for each run of groups if there are too many to name."""
         model = self.fit.model
         if not isinstance(model, SharedModel):
             return [self._trace("", Look(), slice(None), None, 1)]
         n = len(model.labels)
-        return [self._trace(model.labels[g], Look.of(g, n), points, g, n) for g, points in model.by_group(self.data.x)]
+        each = [self._trace(model.labels[g], Look.of(g, n), points, g, n) for g, points in model.by_group(self.data.x)]
+        step = -(-len(each) // MOST_TRACES)
+        return [_joined(each[first : first + step]) for first in range(0, len(each), step)]
 
     def _trace(self, name: str, look: Look, points: Ints | slice, group: int | None, n_groups: int) -> Trace:
         if not self.has_curve:
@@ -147,6 +150,16 @@ class Scene:
         if is_weighted and self.fit.linearisation.began:
             return self.fit.linearisation.standardised, Label("Residual / σ")
         return misses, Label("Residual", label.unit if len(label.unit or "") < 6 else None)
+
+
+def _joined(traces: list[Trace]) -> Trace:
+    """Several groups in the look of the first, with a gap after each curve."""
+    first, last = traces[0], traces[-1]
+    if first is last:
+        return first
+    x, y = np.hstack([np.column_stack([[trace.x, trace.y], [np.nan, np.nan]]) for trace in traces])
+    points = np.r_[tuple(trace.points for trace in traces)]
+    return replace(first, name=f"{first.name} to {last.name}", points=points, x=x, y=y)
 
 
 def _ends(x_range: Any, label: Label) -> Floats:

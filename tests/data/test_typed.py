@@ -1,0 +1,95 @@
+"""Tables as students type them: totals, spoilt rows, and uncertainties in headers."""
+
+import io
+
+import pytest
+
+import snugfit as sf
+from snugfit.data.gather import gather
+from snugfit.data.names import label_of, stated_sigma
+
+Y = [2.1, 4.2, 5.9, 8.1, 9.8, 12.2]
+BODY = "".join(f"{x},{y}\n" for x, y in enumerate(Y, 1))
+LABELLED = "".join(f"trial,{line}\n" for line in BODY.split())
+
+
+def points(text, x=None, y=None, **options):
+    return gather(("x",), None, x, y, table=sf.read_table(io.StringIO(text)), **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n" + BODY + "21,42.3\n",
+        "x,y\n" + BODY + "\n21,42.3\n",
+        ("x,y\n" + BODY + "21,42.3\n").replace(",", ";").replace(".", ","),
+        ",x,y\n" + LABELLED + "Σ,21,42.3\n",
+        ",x,y\n" + LABELLED + "Mean value,3.5,7.05\nStd. dev. (n-1),1.87,3.7\n",
+    ],
+)
+def test_totals_are_left_out_and_reported(text):
+    data = points(text)
+    assert data.y.tolist() == Y
+    assert [finding.code for finding in data.findings] == ["rows_skipped"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [BODY + "21,42.4\n", "1,2\n2,4\n3,6\n4,8\n10,20\n", "-2,-4\n-1,-2\n1,2\n2,4\n0,0\n0,0\n"],
+)
+def test_a_last_point_is_not_taken_for_a_total(body):
+    assert len(points("x,y\n" + body).y) == body.count("\n")
+
+
+@pytest.mark.parametrize("above", ["", "t,v\n", "t,v\n\n", "t,v\n# note\n", "# note\n"])
+@pytest.mark.parametrize("cell", ["(0.5)", "about 0.5"])
+def test_a_spoilt_first_row_is_never_taken_for_a_header(above, cell):
+    with pytest.raises(sf.InputError, match=f"At line {above.count(chr(10)) + 1},"):
+        points(f"{above}{cell},0.1\n{BODY}")
+
+
+def test_every_labelled_row_under_the_table_is_reported():
+    (finding,) = points("c,a\n" + BODY + "Unknown A,5.5\nUnknown B,7.7\n").findings
+    assert "lines 8 and 9" in finding.message
+
+
+def test_a_lone_quantity_in_the_first_row_is_a_word():
+    with pytest.raises(sf.InputError, match=r"line 2, 'a' holds '\$3'"):
+        points("a,b\n$3,1\n7,2\n6,3\n")
+
+
+@pytest.mark.parametrize("text", ["t,1,2,3,4,5\nv,2,4,6,8,9\n", "1,2,3,4,5\n2,4,6,8,9\n"])
+def test_a_table_in_rows_is_named_as_the_cause(text):
+    with pytest.raises(sf.InputError, match="transpose"):
+        points(text)
+
+
+@pytest.mark.parametrize(
+    "header", ["T (s) ± 0.05", "T (±0.05 s)", "T / s ±0,05", "T ± 0.05 (s)", "T +/- 0.05 s", "T (s) (±0.05)"]
+)
+def test_an_uncertainty_in_a_header_is_offered_but_not_used(header):
+    data = points(f'L,"{header}"\n{BODY}', "L", "T")
+    assert (str(data.y_label), data.sigma) == ("T (s)", None)
+    assert "--sigma 0.05 " in data.findings[0].message
+
+
+def test_an_uncertainty_in_another_unit_is_not_offered():
+    assert str(label_of("L (cm) ± 1 mm")) == "L (cm)"
+    assert stated_sigma("L (cm) ± 1 mm") is stated_sigma("L ± 25%") is None
+
+
+def test_units_under_names_may_follow_a_slash():
+    data = points("Conc.,Period\n/ mM,/ s\n" + BODY, "conc", "period")
+    assert (str(data.x_labels[0]), str(data.y_label)) == ("Conc. (mM)", "Period (s)")
+
+
+def test_a_range_on_dates_needs_dates():
+    text = "Date,Time,T\n2024-01-01,22:00:00,1\n2024-01-01,23:00:00,2\n2024-01-02,00:00:00,3\n"
+    assert points(text, "Time", "T", x_range=("2024-01-01 22:30", None)).y.tolist() == [2, 3]
+    with pytest.raises(sf.InputError, match="write the date before the time"):
+        points(text, "Time", "T", x_range=("22:30:00", None))
+
+
+def test_a_product_without_its_star_is_explained():
+    with pytest.raises(sf.InputError, match=r"write m\*x for mx"):
+        sf.fit("y = mx + b", data=io.StringIO("t,v\n" + BODY))
