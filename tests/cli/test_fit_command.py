@@ -185,3 +185,9 @@ def test_a_closed_pipe_ends_quietly(command):
     done = process("fit", "sprint.csv", stdout=writer)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_much_widened_interval_has_the_textbook_s_beside_it(command):
+    line = stats.linregress(*np.loadtxt("sprint.csv", delimiter=",", skiprows=1).T)
+    reach = stats.t.ppf(0.975, 9) * line.stderr
+    assert f"{line.slope - reach:.4f} to {line.slope + reach:.4f}" in command("sprint.csv")[1]

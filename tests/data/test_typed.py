@@ -58,7 +58,9 @@ def test_a_lone_quantity_in_the_first_row_is_a_word():
         points("a,b\n$3,1\n7,2\n6,3\n")
 
 
-@pytest.mark.parametrize("text", ["t,1,2,3,4,5\nv,2,4,6,8,9\n", "1,2,3,4,5\n2,4,6,8,9\n"])
+@pytest.mark.parametrize(
+    "text", ["t,1,2,3,4,5\nv,2,4,6,8,9\n", "".join(f"A{i},{i},2,3,4,5\n" for i in range(9)), "1,2,3,4,5\n2,4,6,8,9\n"]
+)
 def test_a_table_in_rows_is_named_as_the_cause(text):
     with pytest.raises(sf.InputError, match="transpose"):
         points(text)
@@ -93,3 +95,23 @@ def test_a_range_on_dates_needs_dates():
 def test_a_product_without_its_star_is_explained():
     with pytest.raises(sf.InputError, match=r"write m\*x for mx"):
         sf.fit("y = mx + b", data=io.StringIO("t,v\n" + BODY))
+
+
+@pytest.mark.parametrize("row", ["7;14.1", "7 14.1", "7.O,14.O", "7 s,14 V"])
+def test_a_mistyped_row_at_either_end_is_not_lost_in_silence(row):
+    with pytest.raises(sf.InputError, match="At line 2,"):
+        points(f"t,v\n{row}\n{BODY}")
+    (finding,) = points(f"t,v\n{BODY}{row}\n").findings
+    assert "at line 8" in finding.message
+
+
+def test_hundreds_beside_grouped_thousands_need_the_decimal_mark():
+    text = "t;counts\n1;2.400\n2;1.200\n3;950\n"
+    with pytest.raises(sf.InputError, match=r"line 2, '2.400' could be 2400 or 2.400"):
+        points(text)
+    assert sf.read_table(io.StringIO(text), decimal="comma")["counts"].tolist() == [2400, 1200, 950]
+
+
+def test_a_grid_of_results_does_not_join_the_times_above_it():
+    times = "".join(f"0:0{i}:00,{y},1\n" for i, y in enumerate(Y))
+    assert points(f"Time,A1,A2\n{times}\nResults\n1,2,3\n0.1,0.2,0.3\n", "Time", "A1").y.tolist() == Y

@@ -27,6 +27,8 @@ _SUMMARY = re.compile(
     r"|%? ?(rsd|cv))\.?( values?)?( ?\([^()]*\))? ?[:=]?",
     re.IGNORECASE,
 )
+# Several numbers and no word, as in "4;8.1" or "4.O,8.O": a row of data that was mistyped.
+_GARBLED = re.compile(r"(?!.*[^\W\d]{2})[-+−]?\d.*[ ;,\t][-+−]?\d")
 _ROW_NAMES = ("name", "sample", "id", "label", "well", "country", "group", "condition", "time")
 # A row with one value is most often a setting, so it counts for little against rows with several.
 _WEIGHTS = (0, 0.1, 2, 3)
@@ -145,8 +147,15 @@ class Grid:
     def left_out(self, start: int, stop: int) -> list[int]:
         """The numbers of the rows outside a table, other than its header, that could be taken for data."""
         outside = [*range(start - 1), *range(stop, len(self.rows))] if len(self.core) > 1 else []
-        after = set(takewhile(lambda i: self.roles[i] is Role.LABELLED, range(stop, len(self.rows))))
+        after = set(takewhile(self._is_doubtful, range(stop, len(self.rows))))
         return [self.rows[i].number for i in outside if self.is_solid(i) or (i in after and not self._is_summary(i))]
+
+    def _is_doubtful(self, index: int) -> bool:
+        return self.roles[index] is Role.LABELLED or self._is_garbled(index)
+
+    def _is_garbled(self, index: int) -> bool:
+        text = " ".join(filter(None, self.rows[index].cells))
+        return self.roles[index] is Role.WORDS and _GARBLED.match(text[:200]) is not None
 
     def _stretches(self) -> list[list[int]]:
         """The solid rows, divided wherever a new header starts another table."""
@@ -166,6 +175,10 @@ class Grid:
         if not notes or (len(self.core) == 1 and len(between) == 1):
             return False
         if any(self.roles[i - 1] in _GAPS for i in headers):
+            return True
+        # Times that give way to plain numbers after a title, as where a plate reader adds its results.
+        before, after = (kind_of(self.rows[i].cell(self.core[0])) for i in (stretch[-1], index))
+        if before > Kind.NUMBER and after is Kind.NUMBER and self.roles[between[0]] in _GAPS:
             return True
         if is_short and stretch[0] and not self.is_header(stretch[0] - 1):
             return True
@@ -201,6 +214,8 @@ class Grid:
             elif role not in _GAPS and (role is Role.LABELLED or self.is_solid(index)):
                 break
         else:
+            if index > 1 and self._is_garbled(index - 1) and self._has_names(index - 2):
+                return index - 1
             # Under a header, every row with a value is data, even beyond an empty line.
             if index and self.is_header(index - 1) and self.roles[index] not in _GAPS:
                 start = index

@@ -124,16 +124,20 @@ def _doubtful_marks(digits: list[str], spelling: Spelling) -> dict[str, str | No
     }
 
 
+def either_mark(digits: str) -> str:
+    """The two readings of 1,234 or 1.234, and the option that chooses."""
+    return (
+        f"could be {re.sub('[.,]', '', digits)} or {digits.replace(',', '.')}; say which is the decimal "
+        'mark with --decimal point or --decimal comma (data=read_table(path, decimal="comma") in Python)'
+    )
+
+
 def _value(sign: str, digits: str, exponent: int, doubtful: dict[str, str | None], index: int) -> float:
     mark: str | None = decimal_mark(digits) or "."
     if mark not in (".", ","):
         mark = doubtful[digits[-4]]
     if mark is None:
-        raise CellError(
-            index,
-            f"could be {re.sub('[.,]', '', digits)} or {digits.replace(',', '.')}; say which is the decimal "
-            'mark with --decimal point or --decimal comma (data=read_table(path, decimal="comma") in Python)',
-        )
+        raise CellError(index, either_mark(digits))
     bare = re.sub("[ ',]" if mark == "." else "[ '.]", "", digits).replace(",", ".")
     return float(f"{sign}{bare}e{exponent}") if digits else np.nan
 

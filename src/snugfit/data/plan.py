@@ -14,13 +14,14 @@ from snugfit.data.column import Column, Text
 from snugfit.data.dataset import Rows
 from snugfit.data.headers import Heading, header_rows, headings
 from snugfit.data.layout import Extent, Grid
-from snugfit.data.parse import proven_marks
+from snugfit.data.parse import either_mark, proven_marks
 from snugfit.data.split import SPACES, Row
 from snugfit.data.table import Table
 from snugfit.errors import Finding, InputError, listing
 
 MOST_COLUMNS = 100_000
 _SAMPLED_CELLS = 600
+_GROUPED = re.compile(r"[1-9]\d?\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -88,14 +89,24 @@ def make_plan(rows: Sequence[Row], separator: str | None, spelling: Spelling, *,
     if width * len(extent.body) > 100 * sum(len(row.cells) for row in extent.body) + MOST_COLUMNS:
         widest = max([*header[-1:], *extent.body], key=lambda row: len(row.cells))
         raise InputError(f"Line {widest.number} has {width:,} cells, far more than the rest; correct it.")
-    sample = extent.body[:: len(extent.body) * len(extent.core) // _SAMPLED_CELLS + 1]
-    marks = proven_marks(row.cell(index) for row in sample for index in extent.core)
-    likely = next(iter(marks)) if len(marks) == 1 and marks.total() > 1 else None
-    if not marks["."] and separator == ";" and not any("." in row.cell(i) for row in sample for i in extent.core):
-        likely = ","
+    likely = _likely_decimal(extent, separator, spelling)
     # A spreadsheet's numbers are written here with a point, whatever its text cells use.
     spelling = replace(spelling, likely_decimal=separator and likely, is_comma_separated=separator == ",")
     return Plan(separator, extent, header, headings(header, width), spelling)
+
+
+def _likely_decimal(extent: Extent, separator: str | None, spelling: Spelling) -> str | None:
+    """The decimal mark that the table as a whole suggests. Refuses 950 beside 1.200 where nothing settles it."""
+    sample = extent.body[:: len(extent.body) * len(extent.core) // _SAMPLED_CELLS + 1]
+    columns = [[row.cell(index) for row in sample] for index in extent.core]
+    marks = proven_marks(cell for cells in columns for cell in cells)
+    for cells in columns if separator in (";", "\t") and not marks and not spelling.decimal else ():
+        grouped = next(filter(_GROUPED.fullmatch, cells), None)
+        if grouped and any(len(cell) == 3 and cell.isdigit() for cell in cells):
+            raise InputError(f"At line {sample[cells.index(grouped)].number}, {grouped!r} {either_mark(grouped)}.")
+    if separator == ";" and not any("." in cell for cells in columns for cell in cells):
+        return ","
+    return next(iter(marks)) if len(marks) == 1 and marks.total() > 1 else None
 
 
 def _check_widths(extent: Extent, header: Sequence[Row], separator: str) -> None:

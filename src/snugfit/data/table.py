@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snugfit.data.cells import Kind, kind_of
 from snugfit.data.column import Column
 from snugfit.data.dataset import Rows
 from snugfit.data.names import folded, matches
@@ -100,9 +101,17 @@ class Table:
         lines = [f"  {place}  {column.name}: {column.preview()}" for place, column in filled[:_MOST_LISTED]]
         if len(filled) > _MOST_LISTED:
             lines.append(f"  and {len(filled) - _MOST_LISTED:,} more")
-        if self.path and len(self) <= _FEW_ROWS and len(filled) > len(self) + 2:
+        if self.path and self._seems_sideways():
             lines.append("If each quantity runs along a row, transpose the table so that it runs down a column.")
         return "\n".join(lines)
+
+    def _seems_sideways(self) -> bool:
+        """Whether the table is low and wide, or has names down its side and none on top."""
+        filled = self.filled
+        if len(self) <= _FEW_ROWS:
+            return len(filled) > len(self) + 2
+        is_unnamed = len(filled) > _FEW_ROWS and all(column.name.startswith("column ") for column in filled)
+        return is_unnamed and kind_of(str(filled[0].cells[0])) is Kind.TEXT
 
     def used(self) -> list[str]:
         """The names of the columns whose values have been asked for."""

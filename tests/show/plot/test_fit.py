@@ -186,3 +186,12 @@ assert figure_bytes(figures[0], "png")
 """
     done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_hundreds_of_groups_share_fifty_looks_and_keep_every_point():
+    x, group = np.tile(np.arange(4.0), 200), np.repeat(np.arange(200), 4)
+    fit = awkward.made(lambda: sf.fit("line", x, awkward.noisy(2 * x + group, 0.1), by=group, shared="m"))
+    ax = plot_fit(fit).axes[0]
+    marked = [line for line in ax.lines if line.get_marker()]
+    assert (len(marked), sum(len(line.get_xdata()) for line in marked)) == (50, 800)
+    assert "196 to 199" in key_of(ax)

@@ -88,3 +88,9 @@ def test_groups_keep_their_names_or_their_numbers(labels):
     assert [curves(ax)[0].get_ydata()[0] for ax in small.axes] == pytest.approx(fits.params["a"][[1, 0, -1]], rel=1e-3)
     with pytest.raises(sf.InputError, match="nobody"):
         plot_curves(fits, "nobody")
+
+
+def test_panels_of_different_columns_do_not_take_the_first_one_s_name():
+    first, second = decays([2, 3])
+    fits = many("t", ["A1", "A2"], data={"t": TIME, "A1": first, "A2": second})
+    assert [ax.get_ylabel() for ax in plot_curves(fits).axes] == ["", ""]
