@@ -7,6 +7,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from harness import Job, same_fit
 
 DATA = str(Path(__file__).parents[1] / "examples" / "decay.csv")
@@ -46,6 +47,8 @@ def jobs():
     scipy, peer = partial(python, "-c", SCIPY, DATA), "a pandas and SciPy script"
     yield Job("snugfit fit, whole process", peer, partial(python, *FIT), scipy, same_answer, target=1)
     yield Job("snugfit --help", peer, partial(python, "-m", "snugfit", "--help"), scipy, shows_help, target=4)
+    imports = (partial(python, "-c", f"import {name}") for name in ("snugfit", "numpy"))
+    yield Job("import snugfit, whole process", "import numpy", *imports, np.testing.assert_equal, target=1 / 1.3)
     with tempfile.TemporaryDirectory() as folder:
         picture = str(Path(folder) / "fit.png")
         ours, theirs = partial(python, *FIT, "--plot", picture), partial(python, "-c", LMFIT, DATA, picture)
