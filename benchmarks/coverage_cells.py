@@ -15,6 +15,8 @@ class Model:
     truth: dict[str, float]
     curve: Callable[..., np.ndarray]
     variables: tuple[str, ...] = ("x",)
+    shared: tuple[str, ...] | None = None
+    """If given, the last variable is the group, and these parameters are common to all groups."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,23 @@ class Cell:
     def exact(self, x: np.ndarray) -> np.ndarray:
         return self.model.curve(x, *self.model.truth.values())
 
+    def as_asked(self, x: np.ndarray):
+        """x as a fit takes it."""
+        if self.model.shared is not None:
+            return x[0], x[1].astype(int)
+        return tuple(x) if x.ndim > 1 else x
+
     def draw(self, rng: np.random.Generator, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The measured x and y at these true x."""
         exact = self.exact(x)
         if self.options.get("loss") == "poisson":
             return x, rng.poisson(exact).astype(float)
         y = exact + (self.size(x, exact) if callable(self.size) else self.size) * self.noise(rng, exact.size)
-        return (rng.normal(x, self.options["x_sigma"]) if "x_sigma" in self.options else x), y
+        if "x_sigma" not in self.options:
+            return x, y
+        if self.model.shared is None:
+            return rng.normal(x, self.options["x_sigma"]), y
+        return np.array([rng.normal(x[0], self.options["x_sigma"]), x[1]]), y
 
 
 def band_at(*places, kind="confidence"):
@@ -52,7 +64,7 @@ def band_at(*places, kind="confidence"):
 
     def question(cell, fit, rng):
         at, truth = (x, cell.exact(x)) if kind == "confidence" else cell.draw(rng, x)
-        return np.column_stack([truth, *fit.band(tuple(at) if at.ndim > 1 else at, kind=kind)])
+        return np.column_stack([truth, *fit.band(cell.as_asked(at), kind=kind)])
 
     return question
 
@@ -211,7 +223,37 @@ OPTIONS = [
     ),
 ]
 
-_CELLS = {cell.name: cell for cell in [*CORE, *FURTHER, *CURVED, *OPTIONS]}
+
+def runs(name, n_groups, n_points, sizes=(0.2,), height=5.0, **more):
+    """Decays with one tau, each with its own height and baseline; the groups take these sizes of noise in turn."""
+    heights, baselines = height * np.linspace(1, 2, n_groups), height * np.linspace(0.1, 0.3, n_groups)
+    truth = {f"a[{group}]": value for group, value in enumerate(heights)} | {"tau": 2.5}
+    truth |= {f"c[{group}]": value for group, value in enumerate(baselines)}
+
+    def curve(x, *_):
+        return heights[x[1].astype(int)] * np.exp(-x[0] / 2.5) + baselines[x[1].astype(int)]
+
+    model = Model("a*exp(-x/tau) + c", truth, curve, ("x", "run"), ("tau",))
+    x = np.array([np.tile(np.linspace(0, 10, n_points), n_groups), np.arange(n_groups).repeat(n_points)])
+    return Cell(name, model, x, lambda x, y: np.take(sizes, x[1].astype(int), mode="wrap"), **more)
+
+
+# Fits over groups with a shared parameter.
+SHARED = [
+    runs("shared3x12", 3, 12),
+    runs("shared8x5", 8, 5),
+    runs("shared3x12_sigma", 3, 12, options={"sigma": 0.2, "sigma_kind": "absolute"}),
+    runs("shared3x12_twofold", 3, 12, (0.1, 0.2, 0.14)),
+    runs("shared3x12_fivefold", 3, 12, (0.1, 0.5, 0.2)),
+    runs("shared6x20_fivefold", 6, 20, (0.1, 0.5, 0.2)),
+    runs("shared120x10", 120, 10),
+    runs("shared120x10_fivefold", 120, 10, (0.1, 0.5, 0.2)),
+    runs("shared3x20_poisson", 3, 20, height=20, options=_POISSON),
+    runs("shared3x20_huber", 3, 20, noise=with_outliers, options={"loss": "huber"}),
+    runs("shared3x20_x", 3, 20, options={"sigma": 0.2, "x_sigma": 0.1}),
+]
+
+_CELLS = {cell.name: cell for cell in [*CORE, *FURTHER, *CURVED, *OPTIONS, *SHARED]}
 _CELLS["flat8"] = Cell("flat8", with_truth(LINE, a=1, b=0.2), np.linspace(1, 10, 8))
 
 
@@ -255,6 +297,11 @@ FOLLOWING = [
     asking("mm10", "invert", unknowns_at(0.5, 2)),
     asking("xline20", "invert", unknowns_at(2, 9)),
     asking("poisson_peak64", "prediction", band_at(5, 32, kind="prediction")),
+    *(
+        asking("shared3x12_fivefold", kind, band_at((1, 0), (5, 1), (9, 2), kind=kind))
+        for kind in ("confidence", "prediction")
+    ),
+    asking("shared3x12_fivefold", "a[1]/a[0]", derived("`a[1]`/`a[0]`", 1.5)),
 ]
 
-CELLS = [*CORE, *FURTHER, *CURVED, *OPTIONS, *FOLLOWING]
+CELLS = [*CORE, *FURTHER, *CURVED, *OPTIONS, *SHARED, *FOLLOWING]

@@ -24,7 +24,10 @@ def trial(cell, rng):
     x, y = cell.draw(rng, cell.x)
     model = cell.model
     data = dict(zip(model.variables, np.atleast_2d(x), strict=True)) | {"y": y}
-    fit = sf.fit(f"y = {model.formula}", data=data, start=model.truth, search=False, **cell.options)
+    options = cell.options
+    if model.shared is not None:
+        options = options | {"by": data.pop(model.variables[-1]).astype(int), "shared": model.shared}
+    fit = sf.fit(f"y = {model.formula}", data=data, start=model.truth, search=False, **options)
     if cell.question:
         return np.array(cell.question(cell, fit, rng))
     ours, textbook = fit.interval(), fit.interval(method="covariance")

@@ -1,6 +1,6 @@
 """`by` and `shared`: a model, its points and its options, spread over groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,13 +14,15 @@ from snugfit.model.shared import SharedModel, shared_model
 
 
 def over_groups(
-    base: Model, data: Dataset, shared: str | Sequence[str], start: Any, bounds: Any, fixed: Any
+    base: Model, data: Dataset, shared: Any, start: Any, bounds: Any, fixed: Any
 ) -> tuple[SharedModel, Dataset, Any, Any, Any]:
     """The model over the data's groups, the data with the group as one more variable, and the options.
 
     An option may name a parameter for all groups, as "a", or for one, as "a[run1]".
     """
-    names = [shared] if isinstance(shared, str) else list(shared)
+    if shared is not None and not isinstance(shared, Iterable):
+        raise InputError(f"shared is {shared!r}; give the names of parameters, as in shared=[{base.params[0]!r}].")
+    names = [] if shared is None else [shared] if isinstance(shared, str) else list(shared)
     if data.groups is None:
         raise InputError(f"shared names {listing(names)}, but there are no groups to share in. Give by= (--by) too.")
     if data.sigma is not None and data.sigma.ndim == 2:
@@ -61,9 +63,9 @@ def _for_each_group(model: SharedModel, given: Any) -> Any:
     if not isinstance(given, Mapping):
         return given
     spread = {
-        model.params[place]: value
+        model.params[place]: given[name]
         for index, name in enumerate(model.base.params)
-        if (value := given.get(name)) is not None
+        if name in given
         for place in model.places[:, index].tolist()
     }
     return spread | {name: value for name, value in given.items() if name not in model.base.params}

@@ -62,7 +62,7 @@ def choice(kind: type[E], value: Any, option: str) -> E:
 
 def check_search(search: Any, seed: Any) -> None:
     """Raise unless `search` and `seed` make sense."""
-    if search not in (None, True, False):
+    if not (search is None or (isinstance(search, int | np.bool_) and search in (True, False))):
         raise InputError(f"search is {search!r}; use True, False or None.")
     if not (type(seed) is int or isinstance(seed, Integral)) or seed < 0:
         raise InputError(f"seed is {seed!r}; use a whole number, 0 or more.")
@@ -159,7 +159,8 @@ def _bounds(model: Model, bounds: Any) -> tuple[Floats, Floats]:
     for name, pair in bounds.items():
         index = model.index(name, "bounds")
         try:
-            low, high = (far if end is None else float(end) for end, far in zip(pair, (-np.inf, np.inf), strict=True))
+            ends = () if isinstance(pair, str) else pair
+            low, high = (far if end is None else float(end) for end, far in zip(ends, (-np.inf, np.inf), strict=True))
         except (TypeError, ValueError):
             raise InputError(
                 f"The bounds of {name} are {pair!r}; give (low, high), with None for an open end."

@@ -5,17 +5,19 @@ quantity whose gradient there is d has the standard error |d| for unit noise, an
 the weighted data move by e. This stays accurate where the covariance matrix of the parameters does not.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from snugfit.arrays import Floats
+from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.blocks import as_groups, base_problem, blocks_at
 from snugfit.engine.evaluator import evaluator_for, whiten
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Problem
-from snugfit.engine.rank import directions
+from snugfit.engine.rank import directions, lengths_of
 from snugfit.engine.solutions import Solutions
 from snugfit.kernels.losses import robust_shares
 from snugfit.kernels.measure import KEPT_RESIDUAL, KEPT_WEIGHT, KEPT_X
@@ -75,6 +77,22 @@ class Linearisation:
     def root(self) -> Floats:
         """Each parameter's gradient, (n_params, rank); root @ root.T is the covariance for unit noise."""
         return self._in_params(self._vectors[:, : self.rank])
+
+    def rows(self, indices: Ints) -> Floats:
+        """`root[indices]`, without forming the rest of it for a fit over groups."""
+        return self.root[indices]
+
+    def moves(self, direction: Floats) -> Floats:
+        """`root @ direction`, likewise."""
+        return self.root @ direction
+
+    @cached_property
+    def sensitivities(self) -> Floats:
+        """The length of each parameter's column in the weighted Jacobian."""
+        factor, lengths = self.solutions.factor, np.zeros(len(self.problem.model.params))
+        assert factor is not None
+        lengths[self.solutions.free] = lengths_of(factor[:-1, :-1].T)
+        return lengths
 
     @cached_property
     def flat(self) -> Floats:
@@ -161,38 +179,167 @@ class Linearisation:
             basis *= self._rows[1]
         return basis
 
-
-class SharedLinearisation(Linearisation):
-    """For a SharedModel: each group's directions, then those of the shared parameters, which the others follow."""
+    def basis_at(self, points: Ints) -> Floats:
+        """`basis[:, points]`, without forming the rest of it for a fit over groups."""
+        return self.basis[:, points]
 
     @cached_property
-    def _vectors(self) -> Floats:
+    def leverages(self) -> Floats:
+        """The share of a change in each point that the fit follows."""
+        return np.asarray(np.einsum("ij,ij->j", self.basis, self.basis))
+
+
+class _Local(NamedTuple):
+    """Each group's directions in the base model's parameters, (n_groups, n_base_params, n_local).
+
+    The first `n_own` are the group's own, and the rest are shared. `measured` is (n_groups, n_local).
+    """
+
+    vectors: Floats
+    measured: Bools
+    n_own: int
+
+
+class SharedLinearisation(Linearisation):
+    """For a SharedModel: each group's directions, then those of the shared parameters, which the others follow.
+
+    What concerns one group has a *local* direction, in that group's own directions and the shared ones alone.
+    Those take time and memory linear in the groups, while `root` and `basis` take the square.
+    """
+
+    _model: SharedModel
+
+    @cached_property
+    def _local(self) -> _Local:
         groups, solutions = as_groups(self.problem), self.solutions
         places, n_own, n_common = groups.model.places, len(groups.own), len(groups.common)
         scale = float(solutions.outcomes["scale"][0]) if self.problem.loss.is_robust else None
         blocks = blocks_at(groups, solutions.params[0, places], solutions.errors[0, places], scale)
-        vectors = np.zeros((len(groups.model.params), len(places) * n_own + n_common))
-        if blocks is None:
-            return vectors[solutions.free]
-        common, rank = places[0, groups.common], self.rank - int(blocks.rank.sum())
-        shared = directions(blocks.factor[None], np.isnan(solutions.errors[:, common]), rank).vectors[0]
-        own_columns, last = np.arange(len(places) * n_own).reshape(len(places), 1, n_own), len(places) * n_own
-        vectors[places[:, groups.own, None], own_columns] = blocks.vectors
-        vectors[common, last:], vectors[places[:, groups.own], last:] = shared, blocks.following @ shared
-        is_flat = np.append(np.arange(n_own) >= blocks.rank[:, None], np.arange(n_common) >= rank)
-        return vectors[np.ix_(solutions.free, np.argsort(is_flat, kind="stable"))]
+        vectors = np.zeros((*places.shape, n_own + n_common))
+        measured = np.zeros((len(places), n_own + n_common), dtype=bool)
+        if blocks is not None and self.began:
+            common, rank = places[0, groups.common], self.rank - int(blocks.rank.sum())
+            shared = directions(blocks.factor[None], np.isnan(solutions.errors[:, common]), rank).vectors[0]
+            vectors[:, groups.own, :n_own] = blocks.vectors
+            vectors[:, groups.common, n_own:], vectors[:, groups.own, n_own:] = shared, blocks.following @ shared
+            measured[:, :n_own] = np.arange(n_own) < blocks.rank[:, None]
+            measured[:, n_own:] = np.arange(n_common) < rank
+        return _Local(vectors, measured, n_own)
+
+    @cached_property
+    def _measured(self) -> Floats:
+        """The local directions, with zeros for a group's flat ones and without the flat shared ones."""
+        vectors, measured, n_own = self._local
+        n_shared = measured[0, n_own:].sum()
+        return np.where(measured[:, None], vectors, 0.0)[:, :, : n_own + n_shared]
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The group of each measured direction but the shared ones, which come last."""
+        return self._local.measured[:, : self._local.n_own].nonzero()[0]
+
+    @cached_property
+    def homes(self) -> Ints:
+        """Each parameter's group, of which a shared one may take any, and its index in the base: (2, n_params)."""
+        places = self._model.places
+        homes = np.empty((2, len(self._model.params)), np.int64)
+        homes[:, places] = np.indices(places.shape)
+        return homes
+
+    @cached_property
+    def codes(self) -> Ints:
+        """Each point's group."""
+        return self.problem.x[0, -1].astype(np.int64)
+
+    def _columns(self, chosen: Bools) -> Ints:
+        """Where each of the chosen local directions stands among them all; -1 for the others."""
+        own, shared = chosen[:, : self._local.n_own], chosen[0, self._local.n_own :]
+        counts = np.hstack([own.cumsum().reshape(own.shape), np.tile(own.sum() + shared.cumsum(), (len(own), 1))])
+        return np.where(chosen, counts - 1, -1)
+
+    @cached_property
+    def _measured_columns(self) -> Ints:
+        return self._columns(self._local.measured)[:, : self._measured.shape[2]]
+
+    @cached_property
+    def local_root(self) -> Floats:
+        """Each parameter's local direction, (n_params, n_local)."""
+        return self._measured[self.homes[0], self.homes[1]]
+
+    @cached_property
+    def root(self) -> Floats:
+        return self.rows(np.arange(len(self.local_root)))
+
+    def rows(self, indices: Ints) -> Floats:
+        return _scattered(self.local_root[indices], self._measured_columns[self.homes[0, indices]], self.rank)
+
+    def moves(self, direction: Floats) -> Floats:
+        local = np.append(direction, 0.0)[self._measured_columns[self.homes[0]]]
+        return np.asarray(np.vecdot(self.local_root, local))
+
+    @cached_property
+    def flat(self) -> Floats:
+        vectors, measured, _ = self._local
+        columns = self._columns(~measured & vectors.any(axis=1))
+        groups, indices = self.homes
+        return _scattered(vectors[groups, indices], columns[groups], int(columns.max(initial=-1)) + 1)
+
+    def _jacobians(self, x: Floats) -> Iterator[tuple[int, Ints, Floats]]:
+        """Each group that x has points in, those points, and the base model's derivatives there."""
+        model = self._model
+        for group, points in model.by_group(x):
+            yield group, points, model.base.columns(self._params[model.places[group]], x[:-1, points])[1:]
+
+    @cached_property
+    def sensitivities(self) -> Floats:
+        lengths, weights = np.zeros(len(self._params)), np.broadcast_to(self._rows[1], self.codes.size)
+        for group, points, jacobian in self._jacobians(self.nearest_x):
+            own = self._model.places[group]
+            lengths[own] = np.hypot(lengths[own], lengths_of(jacobian * weights[points]))
+        return lengths
+
+    def slopes(self, x: Floats) -> Floats:
+        model, out = self._model, np.zeros(x.shape)
+        for group, points in model.by_group(x):
+            columns = model.base.columns(self._params[model.places[group]], x[:-1, points], slopes=True)
+            out[:-1, points] = columns[1 + len(model.base.params) :]
+        return out
+
+    def local_gradients(self, x: Floats) -> Floats:
+        """The local direction of the model's value at each x, (n_local, n)."""
+        out = np.zeros((self._measured.shape[2], x.shape[1]))
+        for group, points, jacobian in self._jacobians(x):
+            moving = self._measured[group].any(axis=1)
+            out[:, points] = self._measured[group, moving].T @ jacobian[moving]
+        return out
 
     def gradients(self, x: Floats) -> Floats:
-        model, params = self.problem.model, self.solutions.params[0]
-        assert isinstance(model, SharedModel)
-        out = np.zeros((self.rank, x.shape[1]))
-        for group, points in model.by_group(x):
-            own = model.places[group]
-            rows = self.root[own]
-            moving, used = rows.any(axis=1), np.flatnonzero(rows.any(axis=0))
-            jacobian = model.base.columns(params[own], x[:-1, points])[1:]
-            out[np.ix_(used, points)] = rows[np.ix_(moving, used)].T @ jacobian[moving]
-        return out
+        columns = self._measured_columns[x[-1].astype(np.int64)]
+        return np.ascontiguousarray(_scattered(self.local_gradients(x).T, columns, self.rank).T)
+
+    @cached_property
+    def local_basis(self) -> Floats:
+        """Each point's entries in `basis` for its local directions, (n_local, n_points); all others are zero."""
+        return self.local_gradients(self.nearest_x) * self._rows[1]
+
+    @property
+    def shared_basis(self) -> Floats:
+        """The rows of `basis` for the shared directions."""
+        return self.local_basis[self._local.n_own :]
+
+    def basis_at(self, points: Ints) -> Floats:
+        return _scattered(self.local_basis[:, points].T, self._measured_columns[self.codes[points]], self.rank).T
+
+    @cached_property
+    def leverages(self) -> Floats:
+        return np.asarray(np.einsum("ij,ij->j", self.local_basis, self.local_basis))
+
+
+def _scattered(entries: Floats, columns: Ints, width: int) -> Floats:
+    """Rows of this width with the entries at these columns, but for those at -1."""
+    rows = np.zeros((len(entries), width + 1))
+    np.put_along_axis(rows, columns, entries, axis=1)
+    return rows[:, :width]
 
 
 def linearise(problem: Problem, solutions: Solutions) -> Linearisation:

@@ -137,6 +137,8 @@ class _SharedFit:
         errors[:, groups.common] = common_errors
         outcomes["rank"] += blocks.rank.sum()
         outcomes["cost"], outcomes["ssr"] = fits.cost.sum(), fits.ssr.sum()
+        if not self.problem.loss.is_robust:
+            outcomes["scale"] = fits.outcomes["scale"].min()
         outcomes["status"] = max(outcomes["status"][0], fits.outcomes["status"].max())
         return Solutions(
             self.spread(fits.params)[None], self.spread(errors)[None], outcomes, plan_for(self.problem).free

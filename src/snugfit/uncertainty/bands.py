@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
+from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError
+from snugfit.model.shared import SharedModel
 from snugfit.uncertainty.distributions import check_level, count_quantiles, critical_value
 from snugfit.uncertainty.fitted import Fitted, remembered
 from snugfit.uncertainty.intervals import ends_of
-from snugfit.uncertainty.spread import noise_of, sigmas_of, unmeasured
+from snugfit.uncertainty.noise import Noise
+from snugfit.uncertainty.spread import is_vast, noise_of, sigmas_of, unmeasured
 
 # The noise rule holds a few hundred numbers for each point, so a long band is made in pieces.
 _PIECE = 4096
@@ -55,7 +58,8 @@ def curve_margins(fit: Fitted, x: Floats, curve: Floats, level: float) -> Floats
 
     It is the tangent's band, stretched to hold the curve at each end of every profiled interval.
     """
-    margins = np.tile(noise_of(fit).half_width(curve_directions(fit, x), level), (2, 1))
+    noise, directions = curve_directions(fit, x)
+    margins = np.tile(noise.half_width(directions, level), (2, 1))
     if fit.problem.loss is Loss.POISSON:
         # A mean that came out low has too small an error. This is the next term of a band on the log scale.
         margins[1] *= 1 + np.fmin(margins[1] / np.maximum(curve, 0.0), 1.0) / 2
@@ -66,14 +70,18 @@ def curve_margins(fit: Fitted, x: Floats, curve: Floats, level: float) -> Floats
     return margins
 
 
-def curve_directions(fit: Fitted, x: Floats) -> Floats:
-    """The direction of the curve's value at each x, (n, rank); infinite where the data leave it open."""
-    directions = fit.linearisation.gradients(x).T
-    if not fit.linearisation.began:
-        return np.full((x.shape[1], 1), np.nan)
+def curve_directions(fit: Fitted, x: Floats) -> tuple[Noise, Floats]:
+    """As `parameter_directions`, for the curve's value at each x; infinite where the data leave it open."""
+    linear, noise = fit.linearisation, noise_of(fit)
+    if not linear.began:
+        return noise, np.full((x.shape[1], 1), np.nan)
+    if isinstance(linear, SharedLinearisation) and is_vast(fit):
+        noise, directions = noise.within(x[-1].astype(np.int64)), linear.local_gradients(x).T
+    else:
+        directions = linear.gradients(x).T
     if np.isinf(fit.solutions.errors).any():
         directions[unmeasured(fit, fit.model.columns(fit.solutions.params[0], x)[1:].T)] = np.inf
-    return directions
+    return noise, directions
 
 
 def stated_sigma(sigma: Any, shape: tuple[int, ...]) -> Floats | None:
@@ -116,13 +124,27 @@ def reading_sigma(fit: Fitted, x: Floats, curve: Floats) -> Floats:
 
 
 def _like_the_data(fit: Fitted, sigmas: Floats, x: Floats, curve: Floats) -> Floats:
-    """The data's sigmas interpolated along x, or along the curve's value if there are several variables."""
-    places, which, counts = _places(fit)
-    like: Floats = np.interp(x[0] if len(x) == 1 else curve, places, np.bincount(which, sigmas) / counts)
+    """The data's sigmas interpolated along x, in the same group, or along the curve for several variables."""
+    model, measured = fit.model, fit.data.x
+    has_one = len(x) - isinstance(model, SharedModel) == 1
+    along, wanted = (measured[0], x[0]) if has_one else (fit.linearisation.fitted, curve)
+    like = np.empty(curve.size)
+    for group, points in model.by_group(x) if isinstance(model, SharedModel) else [(0, slice(None))]:
+        members, places, which, counts = _places(fit, along, group)
+        like[points] = np.interp(wanted[points], places, np.bincount(which, sigmas[members]) / counts)
     return like
 
 
+def _places(fit: Fitted, along: Floats, group: int) -> tuple[Ints | slice, Floats, Ints, Ints]:
+    """A group's points, their distinct places, which of these each has, and how many have each."""
+    key = (__name__, group)
+    if key not in fit.memory:
+        members = _members(fit)[group]
+        fit.memory[key] = members, *np.unique(along[members], return_inverse=True, return_counts=True)
+    places: tuple[Ints | slice, Floats, Ints, Ints] = fit.memory[key]
+    return places
+
+
 @remembered
-def _places(fit: Fitted) -> tuple[Floats, Ints, Ints]:
-    along = fit.data.x[0] if len(fit.data.x) == 1 else fit.linearisation.fitted
-    return np.unique(along, return_inverse=True, return_counts=True)
+def _members(fit: Fitted) -> dict[int, Ints | slice]:
+    return dict(fit.model.by_group(fit.data.x)) if isinstance(fit.model, SharedModel) else {0: slice(None)}

@@ -21,6 +21,11 @@ def touches_zero(fit: Fitted) -> bool:
     return fit.problem.loss is Loss.POISSON and bool(fit.linearisation.fitted.min() < _EMPTY)
 
 
+def is_empty(fit: Fitted) -> bool:
+    """Whether it is so at every point, as when nothing was counted. Its tangent then says nothing."""
+    return fit.problem.loss is Loss.POISSON and bool(fit.linearisation.fitted.max() < _EMPTY)
+
+
 def may_bend(fit: Fitted, directions: Floats, reaches: Floats) -> Bools:
     """Which estimates' profiles are worth solving for. `directions` are (m, rank), and none is zero.
 
@@ -39,11 +44,9 @@ def may_bend(fit: Fitted, directions: Floats, reaches: Floats) -> Bools:
     x, sigma = fit.data.x[:, points], np.broadcast_to(sigmas_of(fit), fit.n_points)[points]
     moves = directions / lengths_of(directions)[:, None] * reaches[:, None]
     moves = np.concatenate([moves, -moves])
-    params = fit.solutions.params + moves @ linear.root.T
-    lower, upper = problem.bounds
-    # A Python function may refuse parameters beyond their bounds.
-    allowed = np.clip(params, lower, upper)
     with np.errstate(all="ignore"):
+        # A Python function may refuse parameters beyond their bounds.
+        allowed = np.clip(fit.solutions.params + moves @ linear.root.T, *problem.bounds)
         tangents = moves @ linear.gradients(x) / sigma
         misses = (fit.model.values(allowed, x) - linear.fitted[points]) / sigma - tangents
         straight = np.einsum("ij,ij->i", misses, misses) < SKEW**2 * np.einsum("ij,ij->i", tangents, tangents)

@@ -14,13 +14,13 @@ from snugfit.errors import InputError, listing, suggestion
 from snugfit.expr.graph import substitute, symbol
 from snugfit.expr.parse import parse
 from snugfit.model.model import Model
-from snugfit.uncertainty.curvature import SKEW, may_bend
+from snugfit.uncertainty.curvature import SKEW, is_empty, may_bend
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.intervals import can_profile, ends_of
 from snugfit.uncertainty.profile import first_steps, is_parabolic, least_reach
-from snugfit.uncertainty.quantity import Quantity, image_of, profile_ends
-from snugfit.uncertainty.spread import errors_to_quote, reaches_of, unmeasured
+from snugfit.uncertainty.quantity import Quantity, hull_of, image_of, profile_ends
+from snugfit.uncertainty.spread import errors_to_quote, noise_of, reach_of, unmeasured
 
 __all__ = ["Estimate", "derive"]
 
@@ -40,7 +40,7 @@ def derive(fit: Fitted, expression: str) -> Estimate:
         stderr[0] = np.inf
     elif (np.isnan(errors).any() and not direction.any()) or not np.isfinite(quantity.value):
         stderr[0] = np.nan
-    error = float(errors_to_quote(fit, direction, stderr)[0])
+    error = float(errors_to_quote(noise_of(fit), direction, stderr)[0])
     return Estimate(name, quantity.value, float(stderr[0]), error, partial(_ends, quantity, float(stderr[0])))
 
 
@@ -68,14 +68,19 @@ def _ends(quantity: Quantity, stderr: float, level: float) -> tuple[float, float
     fit, value, used = quantity.fit, quantity.value, quantity.used
     if not np.isfinite(value):
         return np.nan, np.nan
-    if used.size < 2:
-        return image_of(quantity, *ends_of(fit, level).values[used[0]]) if used.size else (value, value)
+    if not used.size:
+        return value, value
+    if used.size == 1:
+        return image_of(quantity, fit.solutions.params[0], used[0], *ends_of(fit, level).values[used[0]])
+    if is_empty(fit):
+        return hull_of(quantity, *ends_of(fit, level))
     if stderr == np.inf:
         return -np.inf, np.inf
-    reach = float(reaches_of(fit, quantity.direction[None], level)[0])
+    reach = reach_of(fit, quantity.direction, level)
     errors, steps = fit.solutions.errors[0, used], first_steps(fit, reach)[used]
-    on_bound = (quantity.gradient[used] * steps)[np.isnan(errors)]
-    half = float(lengths_of(np.append(on_bound, reach * lengths_of(quantity.direction))))
+    with np.errstate(all="ignore"):
+        on_bound = (quantity.gradient[used] * steps)[np.isnan(errors)]
+        half = float(lengths_of(np.append(on_bound, reach * lengths_of(quantity.direction))))
     may_profile = can_profile(fit) and fit.model.expression is not None and not np.isinf(errors).any()
     if may_profile and 0 < half < np.inf and reach > least_reach(fit) and _may_bend(quantity, reach, half):
         return profile_ends(quantity, reach, half)

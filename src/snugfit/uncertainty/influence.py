@@ -8,11 +8,6 @@ from snugfit.arrays import Floats
 _LEAST_UNEXPLAINED = 1e-8
 
 
-def leverages(basis: Floats) -> Floats:
-    """The share of a change in each point that the fit follows, for an orthonormal basis (rank, n_points)."""
-    return np.asarray(np.einsum("ij,ij->j", basis, basis))
-
-
 def unexplained_shares(leverage: Floats) -> Floats:
     """The share of each point's noise variance that stays in its residual; always positive."""
     return np.maximum(1 - leverage, _LEAST_UNEXPLAINED)

@@ -11,7 +11,14 @@ from snugfit.uncertainty.curvature import SKEW, may_bend, touches_zero
 from snugfit.uncertainty.distributions import check_level, critical_value
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.profile import is_parabolic, least_reach, valley_of
-from snugfit.uncertainty.spread import errors_to_quote, is_vast, noise_of, plain_reach, reaches_of
+from snugfit.uncertainty.spread import (
+    errors_to_quote,
+    is_vast,
+    noise_of,
+    parameter_directions,
+    parameter_reaches,
+    plain_reach,
+)
 
 __all__ = ["can_profile", "ends_of", "intervals", "noise_of", "quoted_errors"]
 
@@ -45,9 +52,7 @@ def intervals(fit: Fitted, level: float = 0.95, method: str = "auto") -> dict[st
 
 def quoted_errors(fit: Fitted) -> tuple[dict[str, float], str | None]:
     """The ± to print for each parameter, and the reason if these are not the textbook's."""
-    if is_vast(fit):
-        return fit.stderr, None
-    errors = errors_to_quote(fit, fit.linearisation.root, np.array(list(fit.stderr.values())))
+    errors = errors_to_quote(*parameter_directions(fit), np.array(list(fit.stderr.values())))
     reason = noise_of(fit).contradiction
     if touches_zero(fit):
         margins = np.abs(ends_of(fit, 0.95).values - fit.solutions.params.T).max(axis=1) / critical_value(0.95)
@@ -75,10 +80,7 @@ def ends_of(fit: Fitted, level: float, method: str = "auto") -> Ends:
 
 def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
     errors, best = fit.solutions.errors[0], fit.solutions.params[0]
-    if method == "auto" and not is_vast(fit):
-        reaches = reaches_of(fit, fit.linearisation.root, level)
-    else:
-        reaches = np.full(best.size, plain_reach(fit, level))
+    reaches = parameter_reaches(fit, level) if method == "auto" else np.full(best.size, plain_reach(fit, level))
     half = np.multiply(errors, reaches, out=errors.copy(), where=np.isfinite(errors) & (errors != 0))
     values = np.clip([best - half, best + half], *fit.problem.bounds).T
     extremes = []

@@ -21,10 +21,12 @@ from snugfit.uncertainty.distributions import critical_value
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.roots import Curve, crossings, where_defined
-from snugfit.uncertainty.spread import errors_to_quote, noise_of
+from snugfit.uncertainty.spread import errors_to_quote
 
 # The distances tried for the end of an interval, in straight-line half-widths; past the last it is open.
 _LADDER = np.concatenate([[0.5, 1.1], np.geomspace(1.6, 30, 8), np.geomspace(100, 1e9, 15)])
+# A function that integrates or iterates gives the same value twice only to its own tolerance.
+_SAME = 1e-4
 
 
 def invert(
@@ -35,6 +37,7 @@ def invert(
     Raises InputError where there is no such x, or several, among the data, just beyond them or in `x_range`.
     """
     curve = _curve(fit, group)
+    _check_pointwise(fit, curve)
     if not isinstance(n_readings, Integral) or n_readings < 1:
         raise InputError(f"n_readings is {n_readings!r}; use a whole number, 1 or more, or sigma=0 for an exact y.")
     given = _checked(y)
@@ -70,16 +73,16 @@ class _Readings:
     def errors(self, x: Floats) -> tuple[Floats, Floats]:
         """The textbook error of each root, and the error to quote."""
         fit, points = self.fit, self.curve.points(x)
-        directions, slopes = curve_directions(fit, points), np.abs(self.curve.slopes(x))
+        (noise, directions), slopes = curve_directions(fit, points), np.abs(self.curve.slopes(x))
         of_curve = lengths_of(directions) * fit.noise_scale
         of_reading = reading_sigma(fit, points, self.y) if self.sigma is None else self.sigma
         if self.sigma is None or fit.data.sigma is not None:
             of_reading = of_reading * fit.noise_scale
         stderr = np.hypot(of_curve, of_reading / np.sqrt(self.count)) / slopes
-        if not noise_of(fit).contradiction:
+        if not noise.contradiction:
             return stderr, stderr
         of_reading = reading_error(fit, points, self.y, 0.95, self.sigma)[0] / np.sqrt(self.count)
-        return stderr, np.hypot(errors_to_quote(fit, directions, of_curve), of_reading) / slopes
+        return stderr, np.hypot(errors_to_quote(noise, directions, of_curve), of_reading) / slopes
 
     def excess(self, level: float, which: Ints, x: Floats) -> Floats:
         """How far each of these readings lies outside the band at its x; negative inside."""
@@ -128,6 +131,20 @@ def _curve(fit: Fitted, group: Any) -> Curve:
     if group is None or np.ndim(group):
         raise InputError(f"Each group has its own curve, so name one, as in group={groups.labels[0]!r}.")
     return Curve(fit.linearisation, float(as_x(fit.data, (0.0, group))[0][1, 0]))
+
+
+def _check_pointwise(fit: Fitted, curve: Curve) -> None:
+    """Raise for a Python function whose value at one x changes with the others that it is given."""
+    if fit.model.is_pointwise:
+        return
+    with np.errstate(all="ignore"):
+        whole, size = curve(curve.data), curve.data.size
+        for part in (slice(size // 2, None), slice(size // 2 + 1)):
+            if not (np.abs(curve(curve.data[part]) - whole[part]) <= _SAME * np.abs(whole).max()).all():
+                raise InputError(
+                    "invert needs the curve at any single x, but this function's value at one x depends on the "
+                    "others, as with x[0] or x.mean(). Work that number out once, outside the function, and fit again."
+                )
 
 
 def _checked(y: Any) -> Floats:

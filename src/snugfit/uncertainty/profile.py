@@ -9,7 +9,6 @@ import numpy as np
 from snugfit.arrays import Bools, Floats
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss, Problem
-from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError
 from snugfit.model.shared import SharedModel
 from snugfit.search.canonical import canonical
@@ -77,10 +76,11 @@ def _drawn(valley: Valley) -> tuple[Floats, Floats]:
 def valley_of(fit: Fitted, index: int, reach: float) -> Valley:
     """The valley along one free parameter."""
     problem, floor = smooth_problem(fit)
-    error, root = fit.solutions.errors[0, index], fit.linearisation.root
-    tangent = np.zeros(len(root))
+    errors, linear = fit.solutions.errors[0], fit.linearisation
+    error, tangent = errors[index], np.zeros(errors.size)
     if np.isfinite(error):
-        tangent = root @ (root[index] / error) / error
+        with np.errstate(all="ignore"):
+            tangent = linear.moves(linear.rows(np.array([index]))[0] / error) / error
     tangent[index] = 1.0
     step = float(first_steps(fit, reach)[index])
     held = replace(problem, fixed=problem.fixed | {index})
@@ -95,10 +95,9 @@ def first_steps(fit: Fitted, reach: float) -> Floats:
     steps: Floats = np.where(np.isfinite(errors), errors, 0.0) * reach
     if np.isfinite(errors).all():
         return steps
-    assert solutions.factor is not None
-    alone, sizes = np.zeros(errors.size), np.abs(solutions.params[0])
+    sizes = np.abs(solutions.params[0])
     with np.errstate(all="ignore"):
-        alone[solutions.free] = reach / lengths_of(solutions.factor[:-1, :-1].T)
+        alone = reach / fit.linearisation.sensitivities
     alone = np.where((alone > 0) & (alone < np.inf), alone, np.where(sizes > 0, sizes, 1.0))
     return np.where(np.isfinite(errors), steps, np.where(np.isnan(errors), alone, np.maximum(alone, sizes)))
 

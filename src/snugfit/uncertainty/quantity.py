@@ -35,18 +35,17 @@ class Quantity:
         self.value, self.gradient = float(row[0]), np.zeros(len(fit.model.params))
         self.gradient[self._places] = row[1:]
         with np.errstate(all="ignore"):
-            self.direction: Floats = self.gradient[self.used] @ fit.linearisation.root[self.used]
+            self.direction: Floats = self.gradient[self.used] @ fit.linearisation.rows(self.used)
 
     def at(self, params: Floats) -> Floats:
         """The formula for each row of the model's parameters."""
         return self.formula.values(params[:, self._places], np.empty((0, 1)))[:, 0]
 
 
-def image_of(quantity: Quantity, low: float, high: float) -> tuple[float, float]:
-    """The least and greatest value of a formula of one parameter, as that goes from low to high."""
+def image_of(quantity: Quantity, best: Floats, index: int, low: float, high: float) -> tuple[float, float]:
+    """The least and greatest value of a formula, as one of the parameters `best` goes from low to high."""
     if np.isnan(low):
         return np.nan, np.nan
-    best, index = quantity.fit.solutions.params[0], quantity.used[0]
     centre = best[index]
 
     def evaluate(grid: Floats) -> Floats:
@@ -71,12 +70,20 @@ def image_of(quantity: Quantity, low: float, high: float) -> tuple[float, float]
             rises.append(float(values[top]))
             look = np.linspace(look[max(top - 1, 0)], look[min(top + 1, look.size - 1)], _GRID)
             look = np.where(look == 0, np.copysign(0.0, centre), look)
-        base = sign * quantity.value
+        base = sign * float(limits[2])
         if rises and rises[-1] - base > _POLE * (rises[_N_LOOKS // 2] - base) > 0:
             return np.inf
         return float(np.fmax.reduce([*rises, *(sign * limits)]))
 
     return 0.0 - greatest(-1), greatest(1) + 0.0
+
+
+def hull_of(quantity: Quantity, ends: Floats, extremes: Floats) -> tuple[float, float]:
+    """The range of a formula as each parameter crosses its interval, from the best fit and from each extreme one."""
+    starts = [quantity.fit.solutions.params[0], *extremes]
+    with np.errstate(all="ignore"):
+        images = [image_of(quantity, start, index, *ends[index]) for start in starts for index in quantity.used]
+    return float(np.fmin.reduce(images, axis=None)), float(np.fmax.reduce(images, axis=None))
 
 
 def profile_ends(quantity: Quantity, reach: float, half: float) -> tuple[float, float]:
@@ -118,7 +125,7 @@ def _valley(quantity: Quantity, reach: float, half: float) -> Valley:
     )
     tangent, length = np.zeros(tied.start.size), lengths_of(quantity.direction)
     if length:
-        tangent[:n_params] = fit.linearisation.root @ (quantity.direction / length) / length
+        tangent[:n_params] = fit.linearisation.moves(quantity.direction / length) / length
     tangent[n_params] = 1.0
     return Valley(tied, n_params, floor, reach, half, tangent, stray_test(fit, quantity.at))
 

@@ -5,19 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from snugfit.arrays import Bools, Floats
+from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
 from snugfit.uncertainty.fitted import Fitted, remembered
 from snugfit.uncertainty.noise import Noise, assess_noise
+from snugfit.uncertainty.noise.groups import SUSPECT, GroupSizes, compare_groups, group_noise, group_scatter
+from snugfit.uncertainty.noise.rule import FIRM, can_assess
 
 # Undetermined parameters cancel from a quantity if this little of their effect is left. A fit that runs off to
 # infinity stops short of it, so the cancellation is not exact.
 CANCELLED = 1e-3
 # The rule's cost grows as the square of the free parameters, and past this would take many seconds.
-MOST_CORRECTED = 200
+_MOST_CORRECTED = 200
 
 
-def _kind(fit: Fitted) -> str:
+def noise_kind(fit: Fitted) -> str:
     """How far the size of the noise is known. That of counts is, unless they scatter too much."""
     if fit.problem.loss is Loss.POISSON and fit.sigma_kind == "auto":
         return "relative" if fit.noise_scale > 1 else "absolute"
@@ -25,26 +28,59 @@ def _kind(fit: Fitted) -> str:
 
 
 def is_vast(fit: Fitted) -> bool:
-    """Whether there are so many parameters that the default interval is the textbook's."""
-    return fit.solutions.free.size > MOST_CORRECTED
+    """Whether there are too many parameters for anything that needs the whole Jacobian."""
+    return fit.solutions.free.size > _MOST_CORRECTED
 
 
 @remembered
 def plain_noise(fit: Fitted) -> Noise:
     """The noise as the textbook has it: independent, and of one size."""
     scatter = np.sqrt(fit.solutions.outcomes["scatter"][0] / fit.dof) if fit.dof > 0 else np.nan
-    return Noise(fit.noise_scale, max(fit.dof, 0), _kind(fit), float(scatter))
+    return Noise(fit.noise_scale, max(fit.dof, 0), noise_kind(fit), float(scatter))
 
 
 @remembered
 def noise_of(fit: Fitted) -> Noise:
     """What the residuals say about the noise."""
+    linear, sizes = fit.linearisation, group_sizes(fit)
+    if sizes is None or not isinstance(linear, SharedLinearisation):
+        return _pooled_noise(fit, None)
+    groups = group_noise(sizes, linear.codes, linear.owners, linear.shared_basis)
+    noise = _pooled_noise(fit, np.sqrt(sizes.variances)[linear.codes])
+    return replace(noise, scatter=plain_noise(fit).scatter).with_groups(groups, describe_groups(fit, sizes))
+
+
+@remembered
+def group_sizes(fit: Fitted) -> GroupSizes | None:
+    """Each group's size of noise, if they seem to differ and neither counting nor absolute sigmas settle it."""
+    linear, kind = fit.linearisation, noise_kind(fit)
+    if not isinstance(linear, SharedLinearisation) or kind == "absolute" or fit.problem.loss is Loss.POISSON:
+        return None
+    if not linear.began or not can_assess(plain_noise(fit).scatter, fit.dof, kind, linear.fitted, sigmas_of(fit)):
+        return None
+    sizes = compare_groups(*group_scatter(linear.codes, linear.pulls, linear.leverages, linear.shared_basis))
+    return sizes if sizes.p_value < (SUSPECT if fit.data.sigma is None else FIRM) else None
+
+
+def describe_groups(fit: Fitted, sizes: GroupSizes) -> str:
+    """The difference between the groups' sizes, as a clause."""
+    assert fit.data.groups is not None
+    noisiest = fit.data.groups.labels[int(sizes.variances.argmax())]
+    return f"the scatter differs between the groups, and is largest in {noisiest!r}"
+
+
+def _pooled_noise(fit: Fitted, sizes: Floats | None) -> Noise:
+    """The noise that is left once each point's group's size is divided out."""
     linear = fit.linearisation
     if not linear.rank or is_vast(fit):
         return plain_noise(fit)
     # A measured x with an error holds part of its residual, so an order or a trend in it would be made by the noise.
-    x = linear.nearest_x
-    basis, pulls, dof = _on_sample(fit) if fit.is_sampled else (linear.basis, linear.pulls, fit.dof)
+    x, sigma = linear.nearest_x, sigmas_of(fit)
+    basis, pulls, dof = linear.basis, linear.pulls, fit.dof
+    if sizes is not None:
+        basis, pulls, sigma = basis / sizes, pulls / sizes, sigma * sizes
+    if sizes is not None or fit.is_sampled:
+        basis, pulls, dof = _refitted(basis, pulls)
     noise = assess_noise(
         basis,
         pulls,
@@ -52,18 +88,19 @@ def noise_of(fit: Fitted) -> Noise:
         fitted=linear.fitted if fit.data.x_sigma is None else linear.values(x),
         scale=fit.noise_scale,
         dof=dof,
-        sigma_kind=_kind(fit),
-        sigma=sigmas_of(fit),
+        sigma_kind=noise_kind(fit),
+        sigma=sigma,
         names=[label.name for label in fit.data.x_labels],
         is_described=_is_described(fit),
+        is_grouped=fit.data.groups is not None,
     )
     return replace(noise, dof=max(fit.dof, 0), scatter=plain_noise(fit).scatter) if fit.is_sampled else noise
 
 
-def _on_sample(fit: Fitted) -> tuple[Floats, Floats, int]:
-    """The orthonormal basis over the sample that is nearest the fit's, the residuals off it, and their freedom."""
-    left, _, right = np.linalg.svd(fit.linearisation.basis, full_matrices=False)
-    basis, pulls = left @ right, fit.linearisation.pulls
+def _refitted(rows: Floats, pulls: Floats) -> tuple[Floats, Floats, int]:
+    """The orthonormal basis that is nearest these rows, the residuals off it, and their freedom."""
+    left, _, right = np.linalg.svd(rows, full_matrices=False)
+    basis = left @ right
     return basis, pulls - (basis @ pulls) @ basis, len(pulls) - len(basis)
 
 
@@ -78,13 +115,26 @@ def plain_reach(fit: Fitted, level: float) -> float:
     return float(plain_noise(fit).half_width(np.ones((1, 1)), level)[0])
 
 
-def reaches_of(fit: Fitted, directions: Floats, level: float) -> Floats:
-    """As `plain_reach`, widened by the rule. An estimate with no direction takes the widest parameter's."""
-    noise = noise_of(fit)
-    widening, aimless = noise.widening(directions, level), ~directions.any(axis=1)
-    if aimless.any():
-        widening[aimless] = noise.widening(fit.linearisation.root, level).max()
-    return plain_reach(fit, level) * widening
+def parameter_directions(fit: Fitted) -> tuple[Noise, Floats]:
+    """The parameters' directions, which are local in a vast fit over groups, and the noise that takes them."""
+    linear = fit.linearisation
+    if isinstance(linear, SharedLinearisation) and is_vast(fit):
+        return noise_of(fit).within(linear.homes[0]), linear.local_root
+    return noise_of(fit), linear.root
+
+
+def parameter_reaches(fit: Fitted, level: float) -> Floats:
+    """As `plain_reach` for each parameter, widened by the rule. One with no direction takes the widest."""
+    noise, directions = parameter_directions(fit)
+    widening = noise.widening(directions, level)
+    return plain_reach(fit, level) * np.where(directions.any(axis=1), widening, widening.max())
+
+
+def reach_of(fit: Fitted, direction: Floats, level: float) -> float:
+    """The same for one estimate."""
+    if not direction.any():
+        return float(parameter_reaches(fit, level).max())
+    return plain_reach(fit, level) * float(noise_of(fit).widening(direction[None], level)[0])
 
 
 @remembered
@@ -96,9 +146,8 @@ def sigmas_of(fit: Fitted) -> Floats | float:
     return 1.0 if sigma is None else sigma if sigma.ndim == 1 else np.sqrt(sigma.diagonal())
 
 
-def errors_to_quote(fit: Fitted, directions: Floats, textbook: Floats) -> Floats:
+def errors_to_quote(noise: Noise, directions: Floats, textbook: Floats) -> Floats:
     """The textbook errors of these estimates, or the corrected ones if the residuals clearly contradict them."""
-    noise = noise_of(fit)
     if not noise.contradiction:
         return textbook
     return np.where(np.isfinite(textbook), noise.errors(directions)[0], textbook)
@@ -107,8 +156,10 @@ def errors_to_quote(fit: Fitted, directions: Floats, textbook: Floats) -> Floats
 def unmeasured(fit: Fitted, gradients: Floats) -> Bools:
     """Which quantities, with these (m, n_params) gradients, change along a direction that the data leave open."""
     loose = np.isinf(fit.solutions.errors[0])
+    if not loose.any():
+        return np.zeros(len(gradients), dtype=bool)
     linear = fit.linearisation
-    vectors = (linear.flat if linear.flat[loose].any() else linear.root)[loose]
+    vectors = linear.flat[loose] if linear.flat[loose].any() else linear.rows(np.flatnonzero(loose))
     with np.errstate(all="ignore"):
         left, whole = gradients[:, loose] @ vectors, np.abs(gradients[:, loose]) @ np.abs(vectors)
         return lengths_of(left) > CANCELLED * lengths_of(whole)

@@ -68,10 +68,11 @@ class Valley:
 
     def is_symmetric(self, within: float) -> bool:
         """Whether the height one `step` to each side is within this share of the reach. Bounds excuse a side."""
-        starts = self.best.params + np.outer([-self.step, self.step], self.tangent)
+        with np.errstate(all="ignore"):
+            starts = self.best.params + np.outer([-self.step, self.step], self.tangent)
         lower, upper = (bound[self.index] for bound in self.problem.bounds)
         values = np.clip(starts[:, self.index], lower, upper)
-        expected = self.reach * np.abs(values - self.best.value) / self.step
+        expected = self.reach * (np.abs(values - self.best.value) / self.step)
         return bool((np.abs(self.heights(values, starts)[0] - expected) < within * self.reach).all())
 
     def end(self, side: int) -> Point:

@@ -5,6 +5,7 @@ any other it is the solver's start.
 """
 
 import warnings
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -70,10 +71,14 @@ class _Refit:
     def __init__(self, fit: Fitted, scheme: Scheme) -> None:
         plan, view = plan_for(fit.problem), fit.linearisation
         self.problem, self.scheme, self.best = fit.problem, scheme, fit.solutions.params[0]
-        self.root = np.ascontiguousarray(view.root.T)
+        self.view = view
         self.reach = fit.noise_scale * (np.sqrt(view.rank) + _FAR)
         # A parameter on a bound has no direction in the linearisation, but may leave the bound in a resample.
         self.is_linear = plan.method.n_linear == plan.free.size == view.rank
+
+    @cached_property
+    def root(self) -> Floats:
+        return np.ascontiguousarray(self.view.root.T)
 
     def __call__(self, resamples: Ints) -> tuple[Floats, Ints]:
         drawn = self.scheme.draw(resamples)

@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snugfit.arrays import Floats
+from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.solutions import STATUSES, Status
 from snugfit.errors import Finding, InputError, listing
 from snugfit.kernels.state import CONVERGED
+from snugfit.model.shared import SharedModel
 from snugfit.rounding import span, with_error
 from snugfit.uncertainty.distributions import check_level
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.influence import leverages, unexplained_shares
+from snugfit.uncertainty.influence import unexplained_shares
 
 
 class Bootstrap:
@@ -109,12 +111,21 @@ class Bootstrap:
 def _accelerations(fit: Fitted) -> Floats:
     """A sixth of the skewness of each estimate, from how far leaving out each point would move it."""
     view = fit.linearisation
-    deleted = view.standardised * np.sqrt(view.shares) / unexplained_shares(leverages(view.basis))
-    accelerations = np.zeros(len(view.root))
-    for index, gradient in enumerate(view.root):
-        moves = gradient @ view.basis * deleted
-        moves -= moves.mean()
-        if size := np.abs(moves).max():
-            moves /= size
-            accelerations[index] = (moves**2 @ moves) / (6 * (moves @ moves) ** 1.5)
+    deleted = view.standardised * np.sqrt(view.shares) / unexplained_shares(view.leverages)
+    model = fit.model
+    if not (isinstance(view, SharedLinearisation) and isinstance(model, SharedModel)):
+        return np.array([_acceleration(gradient @ view.basis * deleted) for gradient in view.root])
+    # A group's own parameter takes its skew from that group's points, which keeps the time linear in the groups.
+    accelerations, members = np.zeros(len(model.params)), dict(model.by_group(fit.data.x))
+    for place, (group, index) in enumerate(view.homes.T.tolist()):
+        points = slice(None) if index in model.common else members[group]
+        accelerations[place] = _acceleration(view.local_root[place] @ view.local_basis[:, points] * deleted[points])
     return accelerations
+
+
+def _acceleration(moves: Floats) -> float:
+    moves -= moves.mean()
+    if not (size := np.abs(moves).max()):
+        return 0.0
+    moves /= size
+    return float((moves**2 @ moves) / (6 * (moves @ moves) ** 1.5))

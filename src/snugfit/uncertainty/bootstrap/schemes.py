@@ -20,9 +20,10 @@ from snugfit.kernels.opcodes import WIDTH
 from snugfit.kernels.resample import draw, fit_picks
 from snugfit.model.shared import SharedModel
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.influence import leverages, unexplained_shares
+from snugfit.uncertainty.influence import unexplained_shares
 from snugfit.uncertainty.noise.correlated import promising_orders
 from snugfit.uncertainty.scaling import SigmaKind
+from snugfit.uncertainty.spread import noise_kind
 
 # Residuals this many times smaller than their sigmas are rounding, and stretching them would not make them noise.
 _MOST_STRETCH = 1e6
@@ -161,7 +162,7 @@ class Wild(_NewNoise):
 
     def __init__(self, fit: Fitted, seed: int) -> None:
         super().__init__(fit, seed)
-        self.residuals = self.stretch * self.view.standardised / np.sqrt(unexplained_shares(leverages(self.view.basis)))
+        self.residuals = self.stretch * self.view.standardised / np.sqrt(unexplained_shares(self.view.leverages))
 
     def draw(self, resamples: Ints) -> Floats:
         heads = self._integers(resamples, np.zeros_like(self.lows), np.full_like(self.lows, 2))
@@ -218,7 +219,7 @@ def scheme_for(fit: Fitted, method: Method, seed: int, block: int | None) -> tup
     is_opaque = (fit.model.base if isinstance(fit.model, SharedModel) else fit.model).expression is None
     has_no_pairs = (
         fit.problem.cov_root is not None  # A repeated point would make the covariance singular.
-        or (is_counts and fit.sigma_kind is SigmaKind.ABSOLUTE)  # Counts cannot be stretched to their stated noise.
+        or (is_counts and noise_kind(fit) == SigmaKind.ABSOLUTE)  # Counts cannot be stretched to Poisson's noise.
         or (is_opaque and fit.problem.loss is not Loss.SQUARES)  # Only in least squares is a repeat a smaller sigma.
     )
     if method is Method.PAIRS and has_no_pairs:

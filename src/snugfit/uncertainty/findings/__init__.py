@@ -4,12 +4,12 @@ from snugfit.errors import Finding
 from snugfit.kernels.state import CONVERGED
 from snugfit.uncertainty.fitted import Fitted, remembered
 
-_URGENT_IN_DATA = ("rows_dropped", "rows_skipped")
+ROWS_LOST = ("rows_dropped", "rows_skipped")
 
 
 def urgent_findings(fit: Fitted) -> list[Finding]:
     """Those that a script must not miss. For a sound fit this costs almost nothing."""
-    lost = [finding for finding in fit.data.findings if finding.code in _URGENT_IN_DATA]
+    lost = [finding for finding in fit.data.findings if finding.code in ROWS_LOST]
     if fit.solutions.outcomes["status"][0] == CONVERGED:
         return lost
     from snugfit.uncertainty.findings.ending import ending_findings

@@ -15,8 +15,8 @@ from snugfit.arrays import Floats, Ints
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solve import solve
 from snugfit.model.formula import formula_model
-from snugfit.uncertainty.findings.evidence import is_large
 from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.spread import is_vast
 
 MOST_LOOSE = 12  # More undetermined parameters than this are only listed.
 _MOST_MEMBERS = 4
@@ -26,7 +26,7 @@ _MOVES = (0.3, -0.3, 0.03, -0.03)  # Of a parameter's size, in search of another
 
 def measurable_combinations(fit: Fitted, loose: Ints) -> list[str]:
     """Independent formulas of the parameters at `loose` that the data determine, the shortest first."""
-    if not 1 < len(loose) <= MOST_LOOSE or is_large(fit):
+    if not 1 < len(loose) <= MOST_LOOSE or is_vast(fit):
         return []
     flat = fit.linearisation.flat[loose]
     sizes, best = lengths_of(flat), fit.solutions.params[0]
@@ -45,8 +45,7 @@ def measurable_combinations(fit: Fitted, loose: Ints) -> list[str]:
         if np.linalg.matrix_rank(np.vstack([slopes, row]), tol=10 * _CLOSE) == len(slopes):
             continue
         chosen = loose[members]
-        with np.errstate(all="ignore"):
-            texts = list(_suggestions([names[j] for j in chosen], best[chosen], weights / sizes[members], known))
+        texts = list(_suggestions([names[j] for j in chosen], best[chosen], weights / sizes[members], known))
         if kept := [text for text in texts if _keeps_its_value(text, fit.model.params, best, other)]:
             found.append(min(kept, key=len))
             slopes = np.vstack([slopes, row])
@@ -140,5 +139,4 @@ def _keeps_its_value(text: str, params: tuple[str, ...], best: Floats, other: Fl
     quantity = formula_model(text, ())
     places = [params.index(name) for name in quantity.params]
     here, there = (quantity.columns(values[places], np.empty((0, 1)))[:, 0] for values in (best, other))
-    with np.errstate(all="ignore"):
-        return bool(abs(there[0] - here[0]) < _CLOSE * (np.abs(here[1:]) @ np.abs(other - best)[places]))
+    return bool(abs(there[0] - here[0]) < _CLOSE * (np.abs(here[1:]) @ np.abs(other - best)[places]))

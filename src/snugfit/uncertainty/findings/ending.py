@@ -38,12 +38,15 @@ def ending_findings(fit: Fitted) -> list[Finding]:
 
 def _undetermined(fit: Fitted) -> Finding:
     names, loose = fit.model.params, np.flatnonzero(np.isinf(fit.solutions.errors[0]))
-    estimates = [derive(fit, text) for text in measurable_combinations(fit, loose)]
+    # Parameters that have run off may be near the limits of floating point.
+    with np.errstate(all="ignore"):
+        estimates = [derive(fit, text) for text in measurable_combinations(fit, loose)]
+        running = [names[j] for j in _running(fit, loose)]
     measured = [f"{e.name} = {value_and_error(e.value, e.stderr)}" for e in estimates if not np.isinf(e.stderr)]
     what = f"The data do not determine {listing([names[j] for j in loose])}"
     if measured:
         what += f", only {listing(measured)}"
-    if running := [names[j] for j in _running(fit, loose)]:
+    if running:
         return Finding(
             "runs_to_infinity",
             f"{what}: the fit is best as {listing(running)} run{'s' * (len(running) == 1)} off to infinity. Measure "
@@ -67,8 +70,7 @@ def _running(fit: Fitted, loose: Ints) -> list[int]:
     def rank(index: int, factor: float) -> int:
         params = best.copy()
         params[index] *= factor
-        with np.errstate(all="ignore"):
-            return _clear_rank(fit.model.columns(params, x), params, index, fit.solutions.free)
+        return _clear_rank(fit.model.columns(params, x), params, index, fit.solutions.free)
 
     def runs(index: int) -> bool:
         here = rank(index, 1.0)

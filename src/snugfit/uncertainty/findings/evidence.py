@@ -5,8 +5,7 @@ import numpy as np
 from snugfit.arrays import Floats
 from snugfit.engine.problem import Loss
 from snugfit.uncertainty.fitted import Fitted, remembered
-from snugfit.uncertainty.influence import leverages
-from snugfit.uncertainty.spread import sigmas_of
+from snugfit.uncertainty.spread import is_vast, sigmas_of
 
 # The chance that one test speaks up on a sound fit. There are eight, and together they must stay under 5%.
 RARE = 0.004
@@ -15,12 +14,6 @@ _PRINTED, _STORED, _MOST_DIGITS = 2e-7, 1e-14, 7
 # Below this mean, a count's Pearson residual is too far from normal to be treated as one.
 LEAST_MEAN = 0.5
 _SAMPLE = 1_000  # Points enough to show what the parameters do to the curve.
-_MOST_PARAMS = 200  # Past this, the basis of a fit over groups costs far more than the fit.
-
-
-def is_large(fit: Fitted) -> bool:
-    """Whether there are too many parameters for anything that needs the whole Jacobian."""
-    return fit.solutions.free.size > _MOST_PARAMS
 
 
 def sample(fit: Fitted) -> slice:
@@ -58,9 +51,9 @@ def is_exact(fit: Fitted) -> bool:
 
 @remembered
 def plain_basis(fit: Fitted) -> Floats:
-    """The linearisation's basis, with every point at its full weight; no rows for a large fit."""
+    """The linearisation's basis, with every point at its full weight; no rows for a vast fit."""
     view = fit.linearisation
-    if is_large(fit):
+    if is_vast(fit):
         return np.empty((0, fit.n_points))
     if not fit.problem.loss.is_robust:
         return view.basis
@@ -70,5 +63,7 @@ def plain_basis(fit: Fitted) -> Floats:
 
 @remembered
 def plain_leverages(fit: Fitted) -> Floats:
-    """Each point's leverage at its full weight; the average for a large fit."""
-    return np.full(fit.n_points, 1 - fit.dof / fit.n_points) if is_large(fit) else leverages(plain_basis(fit))
+    """Each point's leverage at its full weight; in a vast fit, at the weight that a robust loss left it."""
+    if is_vast(fit) or not fit.problem.loss.is_robust:
+        return fit.linearisation.leverages
+    return np.asarray(np.einsum("ij,ij->j", plain_basis(fit), plain_basis(fit)))

@@ -6,10 +6,10 @@ from snugfit.arrays import Floats
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import Status
 from snugfit.errors import Finding, listing
-from snugfit.uncertainty.findings.evidence import is_exact, is_large, sample
+from snugfit.uncertainty.findings.evidence import is_exact, sample
 from snugfit.uncertainty.findings.wording import value_and_error
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.spread import sigmas_of
+from snugfit.uncertainty.spread import is_vast, sigmas_of
 
 _MOST_TRIED = 40
 _BENT = 0.5  # The share by which a change in the curve may differ from its linear prediction.
@@ -53,7 +53,7 @@ def _imprecise(fit: Fitted) -> list[Finding]:
     """An error above its value is harmless for a parameter that is simply near zero, so more is asked."""
     best, errors = fit.solutions.params[0], np.array(list(fit.stderr.values()))
     suspects = np.flatnonzero(np.isfinite(errors) & (errors > np.abs(best)))
-    if fit.status is not Status.CONVERGED or not suspects.size or is_large(fit) or is_exact(fit):
+    if fit.status is not Status.CONVERGED or not suspects.size or is_vast(fit) or is_exact(fit):
         return []
     vague = [j for j in suspects[:_MOST_TRIED].tolist() if _error_matters(fit, j, errors[j])]
     if not vague:

@@ -10,13 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.arrays import Bools, Floats
+from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.problem import Loss
 from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, plain_basis, rounding
 from snugfit.uncertainty.findings.points import outliers
 from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.influence import unexplained_shares
 from snugfit.uncertainty.noise import Symptom, assess_noise
+from snugfit.uncertainty.noise.groups import compare_groups
 from snugfit.uncertainty.noise.rule import CLEAR
-from snugfit.uncertainty.spread import noise_of, sigmas_of
+from snugfit.uncertainty.spread import describe_groups, group_sizes, is_vast, noise_of, sigmas_of
 
 _MOST_POINTS, _MOST_RANK, _MOST_VARIABLES = 500, 20, 8  # With more points the noise rule sees as much.
 _SIZES, _SHARES = np.array([1, 2, 4]), np.array([0.5, 0.25, 0.25])  # New directions, and their shares of the level.
@@ -45,10 +48,31 @@ class _Points(NamedTuple):
 
 
 def symptoms(fit: Fitted) -> Symptoms:
-    """Any clear pattern in the residuals, and any clear unevenness."""
+    """Any clear pattern in the residuals, and any clear unevenness. A vast fit has only its groups compared."""
+    between = _between_groups(fit)
+    pattern, uneven = Symptoms() if is_vast(fit) else _along_x(fit, has_groups_apart=between is not None)
+    return Symptoms(pattern, between or uneven)
+
+
+def _between_groups(fit: Fitted) -> Symptom | None:
+    """A clear difference in the groups' noise. One outlier does not make a group noisy, but several do."""
+    view = fit.linearisation
+    if not isinstance(view, SharedLinearisation) or (sizes := group_sizes(fit)) is None:
+        return None
+    found, residuals, freedom = outliers(fit), view.pulls, unexplained_shares(view.leverages)
+    if (lone := found[np.bincount(view.codes[found])[view.codes[found]] == 1]).size:
+        # Leaving a point out takes this from its group's sum of squares, and one from its freedom.
+        squares, dofs = np.bincount(view.codes, residuals**2), np.bincount(view.codes, freedom)
+        squares[view.codes[lone]] -= residuals[lone] ** 2 / freedom[lone]
+        dofs[view.codes[lone]] -= 1
+        sizes = compare_groups(np.maximum(squares, 0.0), dofs)
+    return Symptom(sizes.p_value, describe_groups(fit, sizes)) if sizes.p_value < RARE else None
+
+
+def _along_x(fit: Fitted, *, has_groups_apart: bool) -> Symptoms:
     view, is_counts = fit.linearisation, fit.problem.loss is Loss.POISSON
     used = view.fitted > LEAST_MEAN if is_counts else np.ones(fit.n_points, bool)
-    used[outliers(fit)] = False
+    used[outliers(fit)] = has_groups_apart
     if used.all():
         points, noise = _Points(slice(None), plain_basis(fit), view.pulls), noise_of(fit)
     else:
@@ -58,12 +82,12 @@ def symptoms(fit: Fitted) -> Symptoms:
         noise = assess_noise(
             points.basis, points.residuals, x=view.nearest_x[:, used], fitted=view.fitted[used],
             scale=fit.noise_scale, dof=points.dof, sigma=np.broadcast_to(sigmas_of(fit), len(used))[used],
-            names=[label.name for label in fit.data.x_labels],
+            names=[label.name for label in fit.data.x_labels], is_grouped=fit.data.groups is not None,
         )  # fmt: skip
     # The sizes of Pearson residuals have another distribution at each mean, which would pass for uneven noise.
     uneven = Symptom() if is_counts else noise.uneven
     smooth = _smooth_misfit(fit, points)
-    if smooth.p_value < RARE * (_CAUTION if uneven.p_value < _HINT else 1.0):
+    if smooth.p_value < RARE * (_CAUTION if has_groups_apart or uneven.p_value < _HINT else 1.0):
         return Symptoms(smooth)  # The misfit's own size varies, which says nothing of the noise.
     return Symptoms(*(symptom if symptom.p_value < CLEAR else None for symptom in (noise.correlated, uneven)))
 
@@ -85,6 +109,7 @@ def _smooth_misfit(fit: Fitted, points: _Points) -> Symptom:
         return Symptom()
     # Not the measured x, whose errors are part of the residuals.
     axes = list(zip(view.nearest_x[:_MOST_VARIABLES, used], (label.name for label in fit.data.x_labels), strict=False))
+    axes = axes[: len(view.nearest_x) - (fit.data.groups is not None)]
     if len(axes) > 1:
         axes.append((view.fitted[used], "the fitted value"))
     weights, trends = 1 / np.broadcast_to(sigmas_of(fit), fit.n_points)[used], [(1.0, "")]

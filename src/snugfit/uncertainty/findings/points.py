@@ -6,7 +6,7 @@ test, here on the linearised fit. Each level allows for having looked at every p
 
 import numpy as np
 
-from snugfit.arrays import Floats, Ints
+from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.problem import Loss
 from snugfit.errors import Finding
 from snugfit.uncertainty.distributions import critical_value, t_tails
@@ -21,6 +21,7 @@ _MEDIAN_EFFICIENCY = 0.37  # A scale from the median is as certain as one from t
 _DOWN_WEIGHTED = 0.5
 # A point controls a fit at this leverage, if its odds are this many times those of an average point.
 _HIGH_LEVERAGE, _LEVERAGE_ODDS = 0.9, 100.0
+_REMOTE = 2 / 3  # Of a variable's range: the gap between one point and all the others.
 _FAR_COUNT = 2.0  # Pearson residuals below this size are not worth an exact tail.
 
 
@@ -70,12 +71,17 @@ def outlier_findings(fit: Fitted, *, is_uneven: bool) -> list[Finding]:
 
 
 def control_findings(fit: Fitted) -> list[Finding]:
-    """The points that the curve must follow wherever they lie, and the outliers that move it by several errors."""
+    """The points that the curve must follow, if they lie far from the others or pull it from where those put it.
+
+    A small sigma, or being one of few on a peak, is by design and no reason to name a point.
+    """
     leverage, rank = plain_leverages(fit), fit.linearisation.rank
     odds = _LEVERAGE_ODDS * rank / fit.dof
     found = np.flatnonzero(leverage > max(_HIGH_LEVERAGE, odds / (1 + odds)))
     if fit.problem.loss is Loss.POISSON:
         found = found[fit.linearisation.fitted[found] > LEAST_MEAN]
+    if found.size:
+        found = found[_is_remote(fit)[found] | _disagrees(fit, found)]
     # An outlier with more than half the say at its x has drawn the curve to itself.
     found = np.union1d(found, outliers(fit)[leverage[outliers(fit)] > 0.5])
     if not found.size or fit.problem.cov_root is not None:
@@ -87,21 +93,50 @@ def control_findings(fit: Fitted) -> list[Finding]:
     return [Finding("influential_points", message)]
 
 
+def _is_remote(fit: Fitted) -> Bools:
+    """The points that lie beyond the rest of their group, in some variable, by twice the spread of those."""
+    groups, remote = fit.data.groups, np.zeros(fit.n_points, bool)
+    codes = np.zeros(fit.n_points, np.int64) if groups is None else groups.codes
+    sizes = np.bincount(codes)
+    last = (sizes.cumsum() - 1)[sizes > 2]
+    first = last + 1 - sizes[sizes > 2]
+    for row in fit.data.x:
+        order = np.lexsort([row, codes])
+        x = row[order]
+        for end, neighbour in ((first, first + 1), (last, last - 1)):
+            remote[order[end]] |= np.abs(x[end] - x[neighbour]) > _REMOTE * (x[last] - x[first])
+    return remote
+
+
+def _disagrees(fit: Fitted, points: Ints) -> Bools:
+    """Which of these points lie further from the curve through the others than chance explains."""
+    if fit.dof < 2:
+        return np.zeros(points.size, bool)
+    gains = fit.linearisation.standardised[points] ** 2 / unexplained_shares(plain_leverages(fit)[points])
+    variances = np.maximum((fit.ssr - gains) / (fit.dof - 1), least_noise(fit) ** 2)
+    return gains > variances * critical_value(1 - RARE / points.size, fit.dof - 1) ** 2
+
+
 def _may_be_robust(fit: Fitted) -> bool:
     return fit.problem.loss is Loss.SQUARES and fit.problem.cov_root is None
 
 
 def _stepwise_outliers(fit: Fitted) -> Ints:
-    basis, residuals = plain_basis(fit), fit.linearisation.standardised
+    view, is_robust = fit.linearisation, fit.problem.loss.is_robust
+    residuals = view.standardised
     spare = unexplained_shares(plain_leverages(fit))
     sizes = residuals**2 / spare
-    if fit.problem.loss.is_robust:
-        residuals = residuals - (basis @ residuals) @ basis
+    if is_robust:
+        residuals = residuals - (plain_basis(fit) @ residuals) @ plain_basis(fit)
     n_steps = min(max(fit.dof // 3, 1), _MOST_REMOVED)
     n_suspects = min(2 * _MOST_REMOVED, fit.n_points)
     suspects = np.argpartition(sizes, -n_suspects)[-n_suspects:]
     total = float(residuals @ residuals)
-    removed, gains = _remove_in_turn(basis[:, suspects], residuals[suspects], n_steps)
+    near = plain_basis(fit)[:, suspects] if is_robust else view.basis_at(suspects)
+    # Leverages that rounding has carried past 1 can make the later steps overflow, and those count for nothing.
+    with np.errstate(over="ignore", invalid="ignore"):
+        removed, gains = _remove_in_turn(near, residuals[suspects], n_steps)
+    gains[~(gains <= 2 * total)] = 0.0
     dofs = fit.dof - 1.0 - np.arange(n_steps)
     variances = np.maximum((total - np.cumsum(gains)) / dofs, max(1e-14 * total, least_noise(fit) ** 2))
     chances = fit.n_points * np.array(list(map(t_tails, np.sqrt(gains / variances), dofs)))

@@ -3,8 +3,8 @@
 from snugfit.engine.problem import Loss
 from snugfit.engine.solutions import Status
 from snugfit.errors import Finding
-from snugfit.uncertainty.findings.evidence import is_exact, is_large
-from snugfit.uncertainty.findings.pattern import Symptoms, symptoms
+from snugfit.uncertainty.findings.evidence import is_exact
+from snugfit.uncertainty.findings.pattern import symptoms
 from snugfit.uncertainty.findings.points import control_findings, outlier_findings
 from snugfit.uncertainty.findings.scatter import (
     chi_square_findings,
@@ -15,11 +15,12 @@ from snugfit.uncertainty.findings.scatter import (
 from snugfit.uncertainty.findings.wording import chance
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.noise import Symptom
+from snugfit.uncertainty.spread import is_vast
 
 _CHECKS_SKIPPED = Finding(
     "checks_skipped",
-    "With so many parameters, the residuals were not checked for patterns, uneven noise or points that control the "
-    "fit, and intervals take the noise as even and independent. Fit a few groups alone to check these.",
+    "With so many parameters, the residuals were not checked for patterns, and intervals take the noise as "
+    "independent and of one size within each group. Fit a few groups alone to check these.",
 )
 
 
@@ -31,15 +32,16 @@ def residual_findings(fit: Fitted) -> list[Finding]:
     stated = zero_mean_findings(fit) if is_counts else chi_square_findings(fit)
     if is_exact(fit):
         return [*stated, *(outlier_findings(fit, is_uneven=False) if fit.problem.loss.is_robust else [])]
-    pattern, uneven = Symptoms() if is_large(fit) else symptoms(fit)
+    pattern, uneven = symptoms(fit)
     return [
         *constant_findings(fit),
         *([_pattern(pattern)] if pattern else []),
         *stated,
         *(dispersion_findings(fit) if is_counts else []),
         *outlier_findings(fit, is_uneven=uneven is not None),
-        *([_CHECKS_SKIPPED] if is_large(fit) else control_findings(fit)),
+        *control_findings(fit),
         *([_uneven(fit, uneven)] if uneven else []),
+        *([_CHECKS_SKIPPED] if is_vast(fit) else []),
     ]
 
 

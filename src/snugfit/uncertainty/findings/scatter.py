@@ -8,7 +8,7 @@ from snugfit.engine.problem import Loss
 from snugfit.errors import Finding
 from snugfit.uncertainty.bulk import beats_constant
 from snugfit.uncertainty.distributions import chi2_tails
-from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, is_large, plain_leverages
+from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, plain_leverages
 from snugfit.uncertainty.findings.points import outliers
 from snugfit.uncertainty.findings.wording import chance
 from snugfit.uncertainty.fitted import Fitted
@@ -79,7 +79,7 @@ def dispersion_findings(fit: Fitted) -> list[Finding]:
 def zero_mean_findings(fit: Fitted) -> list[Finding]:
     """Whether a model of counts is held at zero, which shows as leverage in bins where nothing is expected."""
     empty = np.flatnonzero(fit.linearisation.fitted < _NO_COUNTS)
-    if is_large(fit) or not plain_leverages(fit)[empty].sum() > 0.5:
+    if not plain_leverages(fit)[empty].sum() > 0.5:
         return []
     message = (
         f"The model of the counts touches zero at {fit.data.name_rows(empty)}, which acts as a bound and makes the "

@@ -12,6 +12,8 @@ d' (B S B') d for noise of covariance S, and the textbook takes S to be a multip
 4. The half-width is the largest of this one, the textbook t interval's and, unless the sigmas are
    relative, the normal interval's from the stated sigmas.
 
+In a fit over groups, `groups` comes first: each group's own size is divided out, and multiplies the variance.
+
 Absolute sigmas settle the size of the noise at every point, so step 1 is skipped and the scatter never
 enters. They say nothing of correlation: step 2 applies, at the stated size, if the evidence is clear.
 
@@ -23,9 +25,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from snugfit.arrays import Floats
+from snugfit.arrays import Floats, Ints
 from snugfit.uncertainty.distributions import critical_value
 from snugfit.uncertainty.noise.correlated import Correlation, find_correlation, promising_orders
+from snugfit.uncertainty.noise.groups import GroupNoise
 from snugfit.uncertainty.noise.mixture import effective_dof, quadratic_forms
 from snugfit.uncertainty.noise.uneven import SAMPLE, Unevenness, find_unevenness, rank_test, sandwich
 
@@ -84,23 +87,35 @@ class Noise:
     _unevenness: Unevenness | None = None
     _sandwich: Floats | None = None
     _correlation: Correlation | None = None
+    _groups: GroupNoise | None = None
+
+    def with_groups(self, groups: GroupNoise, description: str) -> "Noise":
+        """The same noise, at each group's own size."""
+        reason, sizes = self.contradiction, groups.sizes
+        if sizes.p_value < CLEAR and np.sqrt(sizes.variances.max()) > MATERIAL:
+            reason = " and ".join(filter(None, [description, reason]))
+        return replace(self, contradiction=reason, _groups=groups)
+
+    def within(self, groups: Ints) -> "Noise":
+        """For local directions, one in each of these groups. Only the groups' sizes may have been assessed."""
+        return replace(self, _groups=self._groups and self._groups.within(groups))
 
     def half_width(self, directions: Floats, level: float = 0.95) -> Floats:
         """The half-width of each estimate's interval."""
-        error, dof = self._widest(*self._inflation(directions), level)
+        error, dof = self._estimate_error(directions, level)
         return _scaled(directions, error * critical_value(level, dof))
 
     def widening(self, directions: Floats, level: float = 0.95) -> Floats:
-        """Each half-width over that for even, independent noise: at least 1, and 1 where there is none."""
-        error, dof = self._widest(*self._inflation(directions), level)
+        """Each half-width over that for even, independent noise; below 1 only in a quiet group, 1 if there is none."""
+        error, dof = self._estimate_error(directions, level)
         plain_error, plain_dof = self._widest(np.ones(1), np.zeros(1), level)
         plain = plain_error * critical_value(level, plain_dof)
         return np.divide(error * critical_value(level, dof), plain, out=np.ones(error.size), where=plain > 0)
 
     def errors(self, directions: Floats) -> tuple[Floats, Floats]:
-        """Each corrected standard error, never below the textbook's, and its effective degrees of freedom."""
-        error, dof = self._widest(*self._inflation(directions), 0.95)
-        return _scaled(directions, np.maximum(error, self.scale)), dof
+        """Each corrected standard error, below the textbook's only in a quiet group, and its degrees of freedom."""
+        error, dof = self._estimate_error(directions, 0.95)
+        return _scaled(directions, error if self._groups else np.maximum(error, self.scale)), dof
 
     def point_error(self, x: Floats, fitted: Floats, level: float = 0.95) -> tuple[Floats, Floats]:
         """The standard deviation of new points, in weighted units, and its effective degrees of freedom.
@@ -115,7 +130,19 @@ class Noise:
             hidden, more_doubt = self._correlation.posterior.average(self._correlation.variances[:, None])
             ratio, doubt = ratio * np.maximum(hidden, 1), doubt + more_doubt
         strong = self._unevenness is not None and self._unevenness.posterior.log_bayes_factor > LOG_STRONG
-        return self._widest(ratio, doubt, level, may_shrink=strong)
+        of_group = None
+        if self._groups:
+            codes = x[-1].astype(np.int64)
+            of_group = self._groups.sizes.variances[codes], self._groups.sizes.doubts[codes]
+        return self._widest(ratio, doubt, level, of_group, may_shrink=strong)
+
+    def _estimate_error(self, directions: Floats, level: float) -> tuple[Floats, Floats]:
+        of_group = None
+        if self._groups:
+            lengths = _lengths(directions)[:, None]
+            usable = np.isfinite(lengths) & (lengths > 0)
+            of_group = self._groups.inflation(np.where(usable, directions, 0.0) / np.where(usable, lengths, 1.0))
+        return self._widest(*self._inflation(directions), level, of_group)
 
     def _inflation(self, directions: Floats) -> tuple[Floats, Floats]:
         """Each estimate's variance over that for even, independent noise, and the doubt about it."""
@@ -135,11 +162,27 @@ class Noise:
             doubt[usable] += more_doubt
         return ratio, doubt
 
-    def _widest(self, ratio: Floats, doubt: Floats, level: float, *, may_shrink: bool = False) -> tuple[Floats, Floats]:
-        """The error per unit length and the degrees of freedom of the widest interval that applies."""
+    def _widest(
+        self,
+        ratio: Floats,
+        doubt: Floats,
+        level: float,
+        of_group: tuple[Floats, Floats] | None = None,
+        *,
+        may_shrink: bool = False,
+    ) -> tuple[Floats, Floats]:
+        """The error per unit length and the degrees of freedom of the widest interval that applies.
+
+        `of_group` is the further ratio and doubt from the groups' sizes.
+        """
         trusted = self.sigma_kind == "absolute" or (self.sigma_kind == "auto" and not self.dof)
         plain = (1.0, np.inf) if trusted else (self.scatter, self.dof)
-        floors = ([] if may_shrink else [plain]) + ([(1.0, np.inf)] if self.sigma_kind == "auto" else [])
+        floors: list[tuple[Floats | float, Floats | float]] = [plain]
+        if self._groups and of_group:
+            size, more = of_group[0], np.maximum(of_group[1] - 2 / self.dof, 0.0)
+            own = plain[0] * np.sqrt(size), effective_dof(plain[1], more)
+            floors, ratio, doubt = [own] if self._groups.is_firm else [own, plain], ratio * size, doubt + more
+        floors = ([] if may_shrink else floors) + ([(1.0, np.inf)] if self.sigma_kind == "auto" else [])
         error, dof = plain[0] * np.sqrt(ratio), effective_dof(plain[1], doubt)
         for floor, floor_dof in floors:
             wider = error * critical_value(level, dof) > floor * critical_value(level, floor_dof)
@@ -159,6 +202,7 @@ def assess_noise(
     sigma: Floats | float = 1.0,
     names: Sequence[str] = (),
     is_described: bool = False,
+    is_grouped: bool = False,
 ) -> Noise:
     """The noise of a fit, in time linear in its points.
 
@@ -166,23 +210,25 @@ def assess_noise(
     `fitted` is the model's values. A direction d has the textbook error `scale * |d|`. `sigma_kind` is
     "relative" for a fit without sigmas. `sigma` is what the residuals were divided by, and serves only to
     recognise rounding and rows sorted by y. `names` are the variables' names, for the descriptions.
-    If the noise's shape `is_described` by the sigmas, a correction needs firmer evidence.
+    If the noise's shape `is_described` by the sigmas, a correction needs firmer evidence. In a fit that
+    `is_grouped` the last variable is the group, whose number is no trend.
     """
     spread = float(np.sqrt(residuals @ residuals / dof)) if dof > 0 else np.nan
     scatter = scale if sigma_kind == "relative" and dof > 0 else spread
     noise = Noise(scale, max(dof, 0), sigma_kind, scatter)
-    if dof < LEAST_DOF or not len(basis) or not _is_noise(spread, fitted, sigma):
-        return noise
-    if sigma_kind != "relative" and spread < QUIET:
+    if not len(basis) or not can_assess(spread, dof, sigma_kind, fitted, sigma):
         return noise
     y, residuals = fitted + sigma * residuals, residuals / spread
+    names = names or (["x"] if len(x) == 1 else [f"x[{index}]" for index in range(len(x))])
+    along = x
+    if is_grouped:
+        x, names = x[:-1], [*names[:-1], f"{names[0]} within each group"]
+        along = np.vstack([x, np.lexsort([x[0], along[-1]]).argsort()])
     unevenness = find_unevenness(basis, residuals, x, fitted, dof)
     correlation = None
-    if orders := promising_orders(residuals, x, y):
+    if orders := promising_orders(residuals, along, y):
         sizes = unevenness.sizes(x, fitted) if unevenness else None
         correlation = find_correlation(basis, residuals, orders, sizes, dof)
-
-    names = names or (["x"] if len(x) == 1 else [f"x[{index}]" for index in range(len(x))])
     if correlation:
         noise = replace(noise, correlated=_describe_correlation(correlation, names), rho=correlation.rho)
         if correlation.p_value < (CLEAR if sigma_kind == "absolute" else FIRM if is_described else SUSPECT):
@@ -198,8 +244,10 @@ def assess_noise(
     return replace(noise, contradiction=_contradiction(noise, len(basis)))
 
 
-def _is_noise(spread: float, fitted: Floats, sigma: Floats | float) -> bool:
-    """Whether weighted residuals of this spread are finite and more than rounding."""
+def can_assess(spread: float, dof: float, sigma_kind: str, fitted: Floats, sigma: Floats | float) -> bool:
+    """Whether weighted residuals of this spread are enough, finite, and more than rounding."""
+    if dof < LEAST_DOF or (sigma_kind != "relative" and spread < QUIET):
+        return False
     weighted = fitted / sigma
     return bool(ROUNDING * max(weighted.max(), -weighted.min()) < spread < np.inf)
 
