@@ -251,3 +251,8 @@ def test_an_undetermined_fit_is_refused():
         fit = sf.fit("(a + b)*x", X, X + noise())
     with pytest.raises(sf.InputError, match="undetermined"):
         fit.bootstrap()
+
+
+def test_counts_that_happen_to_lie_close_keep_their_poisson_errors():
+    fit = sf.fit(DECAY, X, np.round(decay(X, 500, 3, 50)), start=[500, 3, 50], loss="poisson")
+    assert fit.bootstrap(500).stderr == pytest.approx(fit.stderr, rel=0.15)

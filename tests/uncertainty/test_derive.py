@@ -104,3 +104,9 @@ def test_a_built_ins_quantities_serve_as_names():
 def test_bad_formulas_are_named(text, words):
     with pytest.raises(sf.InputError, match=words):
         line(1.0).derive(text)
+
+
+@pytest.mark.parametrize("model", ["a + b*x", "a*exp(-x/b)"])
+def test_a_ratio_is_open_when_nothing_was_counted(model):
+    fit = sf.fit(model, np.linspace(0, 10, 20), np.zeros(20), loss="poisson")
+    assert fit.derive("a/b").interval() == (-np.inf, np.inf)

@@ -239,3 +239,16 @@ def test_sound_fits_seldom_have_findings(kind):
         y = rng.poisson(mean) if kind == "poisson" else rng.normal(mean, 2.0)
         flagged.append(bool(found(LINE, rng.normal(x, options.get("x_sigma", 0)), y, **options)))
     assert np.mean(flagged) <= 0.05
+
+
+def test_a_small_sigma_controls_the_fit_only_if_its_point_disagrees():
+    sigma = np.where(np.arange(30) == 12, 1e-3, 0.1)
+    y = 2 * X + 1 + sigma * np.random.default_rng(0).normal(size=30)
+    assert not found(LINE, X, y, sigma=sigma)
+    assert "index 12" in found(LINE, X, y + 0.2 * (sigma < 0.1), sigma=sigma)["influential_points"]
+
+
+def test_the_few_points_on_a_peak_are_not_named():
+    x = np.linspace(0, 10, 5)
+    y = 50 * np.exp(-((x - 4.6) ** 2) / 4) + [0.5, -0.3, 0.8, -1.1, 0.4]
+    assert not found("a*exp(-(x - m)**2/s**2)", x, y, start=[50, 4.6, 2])

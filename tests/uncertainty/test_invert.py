@@ -102,3 +102,13 @@ def test_dates_come_back_as_dates():
 def test_bad_requests_are_named(y, options, words):
     with pytest.raises(sf.InputError, match=words):
         sf.fit("m*x + c", X, X + WOBBLE).invert(y, **options)
+
+
+def test_a_function_that_looks_at_all_of_x_is_refused():
+    def since_first(t, a, tau):
+        return a * np.exp(-(t - t[0]) / tau)
+
+    t = np.linspace(2, 12, 20)
+    fit = sf.fit(since_first, t, since_first(t, 5, 3) + 0.01 * np.sin(9 * t), start=[4, 2])
+    with pytest.raises(sf.InputError, match="depends on the others"):
+        fit.invert(2.0)

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
+from snugfit.expr.graph import apply, substitute, symbol
 from snugfit.expr.parse import parse
 from snugfit.model.model import Model
+
+# Up to this many parameters, one dense solve is quicker than a solve in blocks.
+_MOST_SPELLED = 50
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,6 +47,13 @@ class SharedModel(Model):
     @property
     def is_pointwise(self) -> bool:
         return self.base.is_pointwise
+
+    @property
+    def spelled(self) -> Model:
+        """The same model as one formula that picks each point's parameters, if it is small and has a formula."""
+        if self.base.expression is None or len(self.params) > _MOST_SPELLED:
+            return self
+        return _spelled(self.base, self.params, tuple(map(tuple, self.places.T.tolist())))
 
     def by_group(self, x: Floats) -> Iterator[tuple[int, Ints]]:
         """Each group that x, (n_variables, n_points), has points in, with the indices of those points."""
@@ -98,6 +109,19 @@ def shared_model(base: Model, by: str, labels: Sequence[str], common: Sequence[i
         common=tuple(sorted(common)),
         places=places,
     )
+
+
+@lru_cache(maxsize=16)
+def _spelled(base: Model, params: tuple[str, ...], places: tuple[tuple[int, ...], ...]) -> Model:
+    assert base.expression is not None
+    # A backtick is in no user's name, while the groups' column may be named as a parameter is.
+    code, picks = symbol("`group"), {}
+    for name, own in zip(base.params, places, strict=True):
+        picks[name] = symbol(params[own[0]])
+        for group, place in enumerate(own):
+            if place != own[0]:
+                picks[name] = apply("where", apply("gt", code, group - 0.5), symbol(params[place]), picks[name])
+    return Model(base.text, params, (*base.variables, "`group"), substitute(base.expression, picks))
 
 
 def _for_group(formula: str, own: set[str], label: str) -> str:

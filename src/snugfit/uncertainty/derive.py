@@ -18,7 +18,7 @@ from snugfit.uncertainty.curvature import SKEW, is_empty, may_bend
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.intervals import can_profile, ends_of
-from snugfit.uncertainty.profile import first_steps, is_parabolic, least_reach
+from snugfit.uncertainty.profile import first_steps, has_formula, is_parabolic, least_reach
 from snugfit.uncertainty.quantity import Quantity, hull_of, image_of, profile_ends
 from snugfit.uncertainty.spread import errors_to_quote, noise_of, reach_of, unmeasured
 
@@ -81,8 +81,8 @@ def _ends(quantity: Quantity, stderr: float, level: float) -> tuple[float, float
     with np.errstate(all="ignore"):
         on_bound = (quantity.gradient[used] * steps)[np.isnan(errors)]
         half = float(lengths_of(np.append(on_bound, reach * lengths_of(quantity.direction))))
-    may_profile = can_profile(fit) and fit.model.expression is not None and not np.isinf(errors).any()
-    if may_profile and 0 < half < np.inf and reach > least_reach(fit) and _may_bend(quantity, reach, half):
+    may_profile = can_profile(fit) and not np.isinf(errors).any() and 0 < half < np.inf and reach > least_reach(fit)
+    if may_profile and has_formula(fit) and _may_bend(quantity, reach, half):
         return profile_ends(quantity, reach, half)
     return value - half, value + half
 

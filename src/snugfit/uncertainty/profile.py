@@ -10,6 +10,7 @@ from snugfit.arrays import Bools, Floats
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss, Problem
 from snugfit.errors import InputError
+from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
 from snugfit.search.canonical import canonical
 from snugfit.uncertainty.fitted import Fitted, remembered
@@ -108,8 +109,9 @@ def smooth_problem(fit: Fitted) -> tuple[Problem, float]:
 
     A robust fit becomes least squares with its final weights, which has the same answer and the same errors.
     """
-    problem = replace(fit.problem, start=fit.solutions.params, tolerance=_TOLERANCE)
-    if problem.model.expression is None:
+    model = _model_of(fit)
+    problem = replace(fit.problem, model=model, start=fit.solutions.params, tolerance=_TOLERANCE)
+    if not model.is_pointwise:
         problem = replace(problem, max_evaluations=_CALLED_EVALUATIONS)
     if not problem.loss.is_robust:
         return problem, fit.cost
@@ -119,6 +121,15 @@ def smooth_problem(fit: Fitted) -> tuple[Problem, float]:
     x_sigma = None if problem.x_sigma is None else problem.x_sigma * stretch
     floor = float(np.sum((linear.standardised / stretch) ** 2))
     return replace(problem, sigma=sigma, x_sigma=x_sigma, loss=Loss.SQUARES, scale=None), floor
+
+
+def has_formula(fit: Fitted) -> bool:
+    """Whether the model that is profiled is one formula, to which a quantity can be tied."""
+    return _model_of(fit).expression is not None
+
+
+def _model_of(fit: Fitted) -> Model:
+    return fit.model.spelled if isinstance(fit.model, SharedModel) else fit.model
 
 
 def stray_test(fit: Fitted, reading: Callable[[Floats], Floats]) -> Callable[[Floats], Bools]:

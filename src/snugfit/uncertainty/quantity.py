@@ -117,7 +117,7 @@ def _valley(quantity: Quantity, reach: float, half: float) -> Valley:
     lower, upper = (np.append(b, [s * np.inf] * len(settings)) for b, s in zip(problem.bounds, (-1, 1), strict=True))
     tied = replace(
         _with_point(problem, count),
-        model=_tied_model(fit.model, quantity.formula),
+        model=_tied_model(problem.model, quantity.formula),
         start=np.append(problem.start, settings)[None],
         lower=lower,
         upper=upper,
