@@ -153,8 +153,8 @@ def test_outputs_are_refused_before_any_work(command, monkeypatch, option):
 
 def test_compiling_is_announced_once_and_ctrl_c_is_quiet(command, monkeypatch):
     def interrupted(*arguments, **options):
-        for kernel in ("first", "second"):
-            logging.getLogger("snugfit.compile").info("compiling %s", kernel)
+        for _ in range(2):
+            logging.getLogger("snugfit.compile").info("compiling")
         raise KeyboardInterrupt
 
     monkeypatch.setattr(read, "read_table", interrupted)
@@ -191,3 +191,11 @@ def test_a_much_widened_interval_has_the_textbook_s_beside_it(command):
     line = stats.linregress(*np.loadtxt("sprint.csv", delimiter=",", skiprows=1).T)
     reach = stats.t.ppf(0.975, 9) * line.stderr
     assert f"{line.slope - reach:.4f} to {line.slope + reach:.4f}" in command("sprint.csv")[1]
+
+
+def test_a_pattern_fits_each_matching_column_unless_one_has_that_name(command, tmp_path):
+    (tmp_path / "wide.csv").write_text("t,A1,A2,p*V\n" + "".join(f"{t},{2 * t},{3 * t},{5 * t}\n" for t in range(6)))
+    fits = answer(command, "wide.csv --x t --y 'A*'")["fits"]
+    assert [fit["params"]["m"]["value"] for fit in fits] == pytest.approx([2, 3])
+    assert answer(command, "wide.csv --x t --y 'p*V'")["params"]["m"]["value"] == pytest.approx(5)
+    assert "--report is for one fit" in command("wide.csv --x t --y '*' --report r.html")[2]

@@ -114,10 +114,14 @@ def fit(
     from snugfit.data.size import should_stream
 
     reading: dict[str, Any] = {"sheet": sheet, "missing": missing or None, "dates": dates, "decimal": decimal}
-    if should_stream(stream, file, None, is_grouped=is_many or bool(shared)):
+    patterns = [name for name in y if "*" in name]
+    if should_stream(stream, file, None, is_grouped=is_many or bool(shared or (patterns and not stream))):
         _check_streamed(wanted)
         raise Exit(_fit_one(model, file, options | reading | {"stream": True}, wanted))
     table = read_table(file, **reading)
+    if not all(map(table.named, patterns)):
+        is_many = True
+        _check(wanted, is_many=True, is_shared=bool(shared))
     if is_many:
         raise Exit(_fit_many(model, table, options, wanted))
     raise Exit(_fit_one(model, table, options | {"shared": o.names_of(shared)}, wanted))

@@ -41,11 +41,16 @@ app.add_command(command(models))
 
 
 class _CompileNotice(logging.Handler):
-    """Says once why the first run is slow."""
+    """Says once why a run is slow."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        remark("snugfit is compiling its solver for this machine. That happens once, and takes up to half a minute.")
-        self.setLevel(logging.CRITICAL)
+        if (text := record.getMessage()) not in self.said:
+            self.said.add(text)
+            remark(text)
 
 
 def run(arguments: Sequence[str]) -> int:

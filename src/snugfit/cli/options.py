@@ -9,7 +9,9 @@ from snugfit.errors import InputError
 File = Annotated[str, argument()]
 X = Annotated[str | None, option("--x", "COL", "The column of x: a name, or a position from 1.")]
 Y = Annotated[str | None, option("--y", "COL", "The column of y.")]
-Ys = Annotated[Sequence[str], option("--y", "COL", "The column of y. Repeat it to fit each of several.", repeats=True)]
+Ys = Annotated[
+    Sequence[str], option("--y", "COL", "The column of y. Repeat it, or write 'A*', to fit several.", repeats=True)
+]
 Sigma = Annotated[str | None, option("--sigma", "COL", "The standard deviation of y: a column or a number.")]
 XSigma = Annotated[str | None, option("--x-sigma", "COL", "The standard deviation of x: a column or a number.")]
 SigmaKind = Annotated[
