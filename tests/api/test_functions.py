@@ -179,6 +179,11 @@ def test_but_not_terms_that_are_parallel():
     assert fit.status == "undetermined"
 
 
+def test_x_without_a_variable_is_refused():
+    with pytest.raises(sf.InputError, match="no variable"):
+        sf.fit(lambda x, a: a, np.empty((0, 40)), Y)
+
+
 def test_a_function_that_stores_its_arguments_is_left_with_numbers():
     state = {}
 
@@ -194,6 +199,8 @@ def test_data_that_cannot_be_squared_are_refused(size):
     for model, start in ((FORMULA, None), ("line", None), (decay, [2 * size, 2, 0])):
         with pytest.raises(sf.InputError, match="other units"):
             sf.fit(model, X, Y * size, start=start)
+        with pytest.raises(sf.InputError, match="other units"):
+            sf.fit(model, X, Y * size, start=start, stream=True)
         with pytest.warns(sf.FitWarning):
             assert sf.fit_many(model, X, [Y * size], start=start).status[0] == "not_finite"
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ import pytest
 from scipy.optimize import curve_fit
 
 import snugfit as sf
+from snugfit.engine.solve import in_threads, solve_chunk
 
 DECAY, START = "a*exp(-x/tau) + c", {"a": 90, "tau": 3.5, "c": 8}
 X = np.linspace(0.5, 15, 30)
@@ -245,3 +247,22 @@ def test_one_fit_agrees_with_its_batch_when_a_function_looks_at_all_of_x():
     fits = sf.fit_many(lambda x, a, b: a * (x - x.mean()) + b, x, y)
     assert fits[0].params["b"] == pytest.approx(fits.params["b"][0], rel=1e-4) == pytest.approx(1, abs=0.01)
     assert any(finding.code == "bad_values" and "index 2" in finding.message for finding in fits[1].findings)
+
+
+def test_an_interrupt_stops_the_work_on_other_threads():
+    problem, began, ended = sf.fit("m*x", [1, 2], [1, 2.1]).problem, threading.Event(), threading.Event()
+
+    def work(is_endless):
+        try:
+            for _ in range(10**7 * is_endless):
+                began.set()
+                solve_chunk(problem)
+        except KeyboardInterrupt:
+            ended.set()
+        began.wait(60)
+
+    results = in_threads(work, [False, True], 2)
+    next(results)
+    with pytest.raises(KeyboardInterrupt):
+        results.throw(KeyboardInterrupt)
+    assert ended.wait(60)

@@ -132,14 +132,14 @@ def fit_dataset(
     try:
         found = find(problem, is_started=is_started, search=search, seed=seed)
     except NotFiniteError as error:
-        _check_range(problem)
+        check_range(problem)
         raise error.naming(data.name_rows) from None
     if model.expression is None and not found.solutions.converged[0]:
         from snugfit.api.functions import refit_if_linear
 
         found = refit_if_linear(found)
     if not LEAST_SSR < found.solutions.outcomes["ssr"][0] < 1 / LEAST_SSR:
-        _check_range(problem)
+        check_range(problem)
     return Fit(data, found.problem, found.solutions, kind, found.notes, found.searched, seed)
 
 
@@ -150,7 +150,8 @@ def out_of_range(problem: Problem) -> Bools:
     return np.asarray((sizes > 1e150) | ((sizes > 0) & (sizes < 1e-150)))
 
 
-def _check_range(problem: Problem) -> None:
+def check_range(problem: Problem) -> None:
+    """Raise if y is `out_of_range`."""
     if out_of_range(problem).any():
         what = "y" if problem.sigma is None else "y/sigma"
         raise InputError(f"The size of {what} is outside 1e-150 to 1e150, so it cannot be squared; use other units.")

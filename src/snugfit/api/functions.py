@@ -43,6 +43,8 @@ def function_and_points(
     """
     spread = _named_columns(arguments_of(function), x, y, table)
     n_variables, in_columns = (len(spread), False) if spread else _layout(x, y, table)
+    if not n_variables:
+        raise InputError(f"x has shape {np.shape(x)}, which holds no variable; give one value for each point.")
     plain = spread or (("x",) if n_variables == 1 else tuple(f"x{k + 1}" for k in range(n_variables)))
     if is_frame(x) and not spread and n_variables > 1:
         x = tuple(column.values for column in _as_table(x).filled)

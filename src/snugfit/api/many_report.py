@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from snugfit.rounding import figure, with_error
-from snugfit.show.document import Block, Bullets, Grid, Heading, Paragraph
+from snugfit.show.document import Block, Bullets, Facts, Grid, Heading, Paragraph
 
 if TYPE_CHECKING:
     from snugfit.api.many_result import Fits
@@ -33,6 +33,7 @@ def overview(fits: "Fits", derive: Sequence[str] = (), most_rows: int = _MOST_RO
     header = [", ".join(fits.by) or "index", *(name for name, _, _ in quantities), "ssr", "dof", "status"]
     blocks: list[Block] = [
         Heading(f"{len(fits):,} fit{'s' * (len(fits) != 1)} of {fits.model.text}"),
+        _opening(fits),
         Paragraph(
             f"{np.count_nonzero(fits.sound):,} converged and did better than a constant. Each ± is a standard error."
         ),
@@ -43,6 +44,17 @@ def overview(fits: "Fits", derive: Sequence[str] = (), most_rows: int = _MOST_RO
     if findings := fits.findings:
         blocks += [Heading("Findings"), Bullets([finding.message for finding in findings])]
     return blocks
+
+
+def _opening(fits: "Fits") -> Facts:
+    """What was read."""
+    about, source = fits.about, fits.about.source
+    place, counts = ", sheet ".join(filter(None, [source.path, source.sheet])), f"{np.sum(fits.n_points):,} points used"
+    skipped = f"; other lines skipped: {source.lines_skipped:,}" * (source.lines_skipped > 0)
+    y = "each column below" if fits.by == ("column",) else about.y_label
+    labels = [*(("x", label) for label in about.x_labels), ("y", y), ("Sigma", about.sigma_label)]
+    named = [(role, str(label)) for role, label in labels if label and str(label) != role]
+    return Facts([("Data", f"{place}: " * bool(place) + counts + skipped), *named])
 
 
 def as_values(fits: "Fits", level: float, derive: Sequence[str]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import numpy as np
 from snugfit.api.many_batch import Batch
 from snugfit.api.result import Fit
 from snugfit.arrays import Bools
+from snugfit.data.dataset import Dataset
 from snugfit.engine.solutions import STATUSES, Status
 from snugfit.errors import Finding, FitWarning, InputError, listing, suggestion
 from snugfit.kernels import state
@@ -63,6 +64,11 @@ class Fits:
     def model(self) -> Model:
         """The model, with its formula as `.text`."""
         return self._batch.model
+
+    @property
+    def about(self) -> Dataset:
+        """Where the curves came from, and the labels of their columns. It holds no points."""
+        return self._batch.curves.about
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -192,7 +198,7 @@ class Fits:
         if is_flat.any():
             message = f"{self._count(is_flat)} no better than a constant, so their parameters mean little"
             found.append(Finding("no_better_than_constant", f"{message}: {self._name(is_flat)}."))
-        return list(dict.fromkeys([*found, *self._batch.curves.about.findings]))
+        return list(dict.fromkeys([*found, *self.about.findings]))
 
     def urgent_findings(self) -> list[Finding]:
         """Those that a script must not miss, which `fit_many` gives as a warning."""
@@ -206,7 +212,7 @@ class Fits:
             lacking = self._name(records["n_dropped"] > 0)
             points = "1 point was" if n_dropped == 1 else f"{n_dropped:,} points were"
             found.append(Finding("rows_dropped", f"{points} dropped for a missing value, in {lacking}."))
-        return found + [finding for finding in self._batch.curves.about.findings if finding.code == "rows_skipped"]
+        return found + [finding for finding in self.about.findings if finding.code == "rows_skipped"]
 
     def __len__(self) -> int:
         return math.prod(self.shape)

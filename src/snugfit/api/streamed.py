@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.api.fit import check_range
 from snugfit.api.options import check_search
 from snugfit.api.posing import check_size, posed
 from snugfit.api.streamed_result import StreamedFit
@@ -38,6 +39,7 @@ def fit_pieces(
     seen = survey(pieces.map(partial(glimpse, reader, _bare(problem), seed), "Reading"), problem, seed)
     check_size(seen.sample, problem)
     problem, passes = on_points(problem, seen.sample), count(2)
+    check_range(problem)
 
     def measure(trial: Problem, scale: float) -> Measured:
         evaluate = partial(_measure_piece, reader, _bare(trial), scale)

@@ -117,6 +117,7 @@ def at_zero(problem: Problem) -> Problem:
     return replace(problem, start=start)
 
 
+@np.errstate(all="ignore")
 def _moments(data: Dataset) -> tuple[float, float, float]:
     weights = np.ones(len(data.y)) if data.sigma is None else data.sigma**-2.0
     total, moves = weights.sum(), data.y - data.y[0]
@@ -152,6 +153,7 @@ class Survey(NamedTuple):
     at_zero: Measured | None
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def survey(glimpses: Iterable[Glimpse], problem: Problem, seed: int) -> Survey:
     """All the pieces taken together."""
     seen: list[Glimpse] = []

@@ -14,6 +14,7 @@ from snugfit.data import sigmas
 from snugfit.data.column import Column
 from snugfit.data.curves import OVERHEAD, Chosen, Curves, axis_label
 from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
+from snugfit.data.forked import check_polars
 from snugfit.data.gather import Roles, check_alignment, choose, table_findings
 from snugfit.data.groups import group, keys_of
 from snugfit.data.points import ends_of, on_axis
@@ -98,6 +99,7 @@ def groups_of(
     chosen = choose(variables, response, x, y, table, given["sigma"], given["x_sigma"], given["by"])
     if chosen.covariance is not None:
         raise InputError("A covariance matrix ties the groups together, so they cannot be fitted one by one.")
+    check_polars("Grouping with by=")
     keys = [keys_of(column) for column in chosen.by]
     check_alignment([*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys])
     groups, edges, order = _sorted_rows([column.name for column in chosen.by], keys)

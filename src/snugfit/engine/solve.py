@@ -1,6 +1,7 @@
 """The engine's door: a Problem is cut into chunks, and each is solved inline or on a thread."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -23,8 +24,20 @@ R = TypeVar("R")
 _CHUNK_WORK = 600_000
 
 
+class _Worker(threading.local):
+    """On a thread of a pool, `abandoned` is set once nobody waits for its work."""
+
+    abandoned: threading.Event | None = None
+
+
+_worker = _Worker()
+
+
 def solve_chunk(problem: Problem) -> Solutions:
     """Solve a Problem in one go, on this thread."""
+    # Ctrl-C reaches the main thread alone, and one item of a pool may be a whole search.
+    if _worker.abandoned is not None and _worker.abandoned.is_set():
+        raise KeyboardInterrupt
     check_shapes(problem)
     if isinstance(problem.model, SharedModel):
         from snugfit.engine.shared import solve_shared
@@ -75,11 +88,15 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | No
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(threads)
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned))
     try:
         yield from pool.map(function, items)
+        pool.shutdown()
     finally:
-        pool.shutdown(cancel_futures=True)
+        abandoned.set()
+        # A kernel cannot be stopped, so the threads are left to end with the fits in hand.
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def usable_cores() -> int:
