@@ -104,3 +104,16 @@ def test_an_altered_file_with_a_good_checksum_is_refused_or_usable(kind, path, n
         except sf.InputError:
             n_refused += 1
     assert n_trials / 2 < n_refused < n_trials
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("kind", "key", "index", "value"), [("started", "params", 1, 4e-10), ("shared", "unit_errors", 3, "nan")]
+)
+def test_a_solution_that_does_not_suit_its_data_is_refused(kind, key, index, value, path):
+    fit_of(kind).save(path)
+    whole = json.loads(path.read_text())
+    whole["fit"]["solution"][key][index] = value
+    path.write_text(json.dumps(whole | {"checksum": checksum(whole["fit"])}))
+    with pytest.raises(sf.InputError, match="damaged"):
+        sf.load(path)

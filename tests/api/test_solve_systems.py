@@ -133,3 +133,7 @@ def test_large_system_with_several_right_sides():
     rng = np.random.default_rng(0)
     matrix, truth = rng.integers(-9, 9, (600, 600)), rng.integers(-9, 9, (600, 2))
     np.testing.assert_array_equal(sf.solve(matrix, matrix @ truth), truth)
+
+
+def test_a_fraction_sign_is_a_number():
+    assert sf.solve("½x + y = 4", "x - y = 2") == {"x": 4, "y": 2}

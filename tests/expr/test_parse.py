@@ -30,6 +30,7 @@ def value(text, x=2.0):
         ("7 % x + 7 // x", 4),
         ("1e1*.5 + 5.*x", 15),
         ("x² − 3×x", -2),
+        ("½*x² + x^¾", 2 + 2**0.75),
         ("np.exp(x) * pi", math.exp(2) * math.pi),
         ("ln(x) + arctan(x)", math.log(2) + math.atan(2)),
         ("max(1, x, 3) + min(x, 5)", 5),
@@ -42,8 +43,8 @@ def test_arithmetic_is_pythons(text, expected):
 
 
 def test_only_pi_is_a_constant():
-    names = ("e", "E", "I", "N", "gamma", "beta", "lambda", "τ", "min", "Time (s)")
-    assert parse("pi + e + E + I + N + gamma + beta + lambda + τ + min + `Time (s)`").names == names
+    names = ("e", "E", "I", "N", "gamma", "beta", "lambda", "τ", "t½", "min", "Time (s)")
+    assert parse("pi + e + E + I + N + gamma + beta + lambda + τ + t½ + min + `Time (s)`").names == names
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,8 @@ def test_only_pi_is_a_constant():
         ("a*(x + b", "never closed", 2),
         ("a*x + b)", "no bracket is open", 7),
         ("2x + b", "write * to multiply", 1),
+        ("1½*x", "operator is missing", 1),
+        ("f(x) = a*x", "write y or a column's name", 0),
         ("a*epx(x)", "Did you mean 'exp'", 2),
         ("a(x + 1)", "write a*(", 0),
         ("exp(x, a)", "takes 1 argument", 0),
@@ -84,6 +87,7 @@ def test_the_longest_and_deepest_formulas_work():
     assert value(longest) == MAX_LENGTH
     assert pickle.loads(pickle.dumps(parse(longest).right)) is parse(longest).right
     assert value("(1|1&1<1+1*" * (MAX_DEPTH - 1) + "x" + ")" * (MAX_DEPTH - 1)) == 1
+    assert value("<=".join(["x"] * (MAX_LENGTH // 3))) == 1
     with pytest.raises(InputError, match="limit is 20,000"):
         parse(longest + "+x")
 

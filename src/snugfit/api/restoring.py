@@ -22,6 +22,7 @@ from snugfit.model.components import Combination
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel, shared_model
 from snugfit.uncertainty.scaling import SigmaKind
+from snugfit.uncertainty.spread import noise_of
 
 T = TypeVar("T")
 
@@ -48,6 +49,7 @@ def restored(content: Any) -> Fit:
         linear = fit.linearisation
         _require(not linear.began or np.isfinite(linear.fitted).all(), "the parameters")
         _require(solutions.factor is None or not np.isnan(linear.root).all() or not linear.root.size, "the factor")
+        noise_of(fit)
     return fit
 
 

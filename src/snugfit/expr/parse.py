@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import NamedTuple, NoReturn
@@ -14,9 +15,11 @@ MAX_LENGTH = 20_000  # Characters; fifty peaks take 2,000.
 MAX_DEPTH = 100  # Nested brackets, signs and powers.
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
+_FRACTIONS = "¼-¾⅐-⅞"  # Python counts these as letters.
 _TOKEN = re.compile(
     rf"""\s*(?:
       (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    | (?P<fraction>[{_FRACTIONS}])
     | (?P<raised>⁻?[{_SUPERSCRIPTS[:-1]}]+)
     | (?:(?:np|numpy|math)\.)?(?P<name>[^\W\d{_SUPERSCRIPTS}][^\W{_SUPERSCRIPTS}]*)
     | `(?P<quoted>[^`]+)`
@@ -24,6 +27,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+_DEFINITION = re.compile(r"\w\s*\([\w\s,]*\)\s*=(?!=)")  # As in "f(x) = ".
 # Signs as word processors write them.
 _PLAIN_SIGNS = {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "^": "**", "≤": "<=", "≥": ">="}
 _PLAIN_DIGITS = str.maketrans(_SUPERSCRIPTS, "0123456789-")
@@ -98,7 +102,10 @@ class _Parser:
         for match in reversed(list(_TOKEN.finditer(text.rstrip()))):
             kind = match.lastgroup or ""
             word = _PLAIN_SIGNS.get(match[kind], match[kind]) if kind == "sign" else match[kind]
-            self.tokens.append(_Token(kind, word, match.start(kind)))
+            at = match.start(kind)
+            if kind == "fraction":
+                kind, word = "number", repr(unicodedata.numeric(word))
+            self.tokens.append(_Token(kind, word, at))
         self.names: dict[str, None] = {}
         self.quoted: set[str] = set()
 
@@ -177,6 +184,8 @@ class _Parser:
     def call(self, name: _Token, depth: int) -> Node:
         if name.text not in FUNCTIONS:
             cure = suggestion(name.text, FUNCTIONS) or f" To multiply, write {name.text}*(...)."
+            if _DEFINITION.match(self.text, name.at):
+                cure = " Left of the =, write y or a column's name, with no brackets."
             self.fail(name, f"There is no function {name.text!r}", cure)
         op = FUNCTIONS[name.text]
         args = [self.expression(0, depth + 1)]

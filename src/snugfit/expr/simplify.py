@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from snugfit.expr.graph import ONE, ZERO, Node, number, rewrite
+from snugfit.expr.graph import ONE, ZERO, Node, apply, number, rewrite
 from snugfit.expr.operators import OPERATORS
 
 _COMPARISONS = ("lt", "le", "eq")
@@ -24,8 +24,16 @@ def _simplify_node(node: Node) -> Node:
         with np.errstate(all="ignore"):
             return number(ufunc(*(arg.value for arg in node.args)))
     if entry.definition:
-        return simplify([entry.definition(*node.args)])[0]
+        return _simplify_above(entry.definition(*node.args), node.args)
     return _without_identity(node)
+
+
+def _simplify_above(node: Node, simple: tuple[Node, ...]) -> Node:
+    """A definition simplified down to its arguments, which are simple already and may be large."""
+    if node in simple:
+        return node
+    args = [_simplify_above(arg, simple) for arg in node.args]
+    return _simplify_node(apply(node.op, *args) if args else node)
 
 
 def _without_identity(node: Node) -> Node:
