@@ -274,15 +274,20 @@ class Case(NamedTuple):
     truth: dict[str, float]
 
 
-def simulate(name: str, seed: int, most_points: int = 100_000) -> Case:
-    """One data set: half have uneven x, one in ten is long, and the noise is 0.1% to 10% of the curve's spread."""
+def simulate(name: str, seed: int, most_points: int = 100_000, *, counts: bool = False) -> Case:
+    """One data set: half have uneven x, one in ten is long, and the noise is 0.1% to 10% of the curve's spread.
+
+    For `counts`, y is drawn from Poisson's distribution, or is NaN if the curve cannot be its mean.
+    """
     family, rng = FAMILIES[name], np.random.default_rng([crc32(name.encode()), seed])
     low, high = (1000, most_points) if rng.random() < 0.1 else (family.least_points, 1000)
-    frame = Frame(rng, n_points := round(low * (high / low) ** rng.random()), family.offset)
+    frame = Frame(rng, n_points := round(low * (high / low) ** rng.random()), family.offset, counts)
     shares = np.sort(rng.random(n_points)) if rng.random() < 0.5 else np.linspace(0, 1, n_points)
     x = frame.L * 10 ** (family.decades * (shares - 1)) if family.decades else frame.x0 + frame.L * shares
     data = {"x": x, "z": rng.uniform(1, 2, n_points)} if "z" in family.formula else {"x": x}
     model, truth = formula_model(family.formula, tuple(data)), family.truth(frame)
     clean = model.values(np.array([truth]), np.array([*data.values()]))[0]
     data["y"] = clean + rng.normal(size=n_points) * max(clean.std(), 1e-9 * np.abs(clean).max()) * frame.log(1e-3, 0.1)
+    if counts:
+        data["y"] = rng.poisson(clean) if clean.min() >= 0 and 3 < clean.max() < 1e9 else clean * np.nan
     return Case(f"y = {family.formula}", data, dict(zip(model.params, truth, strict=True)))

@@ -11,10 +11,12 @@ FAR = 1e4
 class Frame:
     """Random values on one data set's scales: x runs from `x0` over a span `L`, and y is of size `Y`."""
 
-    def __init__(self, rng: np.random.Generator, n_points: int, offset: float) -> None:
-        self.rng, self.n_points = rng, n_points
+    def __init__(self, rng: np.random.Generator, n_points: int, offset: float, counts: bool = False) -> None:
+        self.rng, self.n_points, self.counts = rng, n_points, counts
         self.L, self.Y = 10 ** rng.uniform(-12, 12, 2)
         self.x0 = self.L * (self.log(0.1, offset) if offset and rng.random() < 0.5 else 0.0)
+        if counts:
+            self.Y = self.log(5, 1e4)
 
     def u(self, low: float, high: float) -> float:
         return self.rng.uniform(low, high)
@@ -36,7 +38,7 @@ class Frame:
         return self.Y * self.log(0.25, 1)
 
     def level(self) -> float:
-        return self.Y * self.sign() * self.log(0.03, 30)
+        return self.Y * (self.log(0.001, 3) if self.counts else self.sign() * self.log(0.03, 30))
 
     def omega(self, low: float = 1, high: float = 100) -> float:
         """So many periods in the span, with three points or more in each."""

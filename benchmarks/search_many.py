@@ -21,6 +21,8 @@ def cases() -> Iterator[tuple[str, Family]]:
     wide = {"a": (15, 200), "m": (3, 60), "s": (0.8, 15), "c": (-50, 50)}
     yield "any peak", FAMILIES["reference"]._replace(ranges=wide, start_error=0)
     yield "faint peak", FAMILIES["reference"]._replace(ranges=wide | {"a": (5, 15)}, start_error=0)
+    two = {f"{name}{k}": ends for k in (1, 2) for name, ends in {"a": (30, 100), "m": (5, 58), "s": (1.5, 6)}.items()}
+    yield "any two peaks", peaks(2)._replace(ranges=peaks(2).ranges | two, start_error=0)
     waves = {"a": (20, 100), "k": (0, 0.08), "w": (0.1, 3), "p": (-3, 3)}
     yield "any damped sine", FAMILIES["damped sine"]._replace(ranges=waves, start_error=0)
     yield (

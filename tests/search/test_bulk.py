@@ -93,3 +93,27 @@ def test_a_faint_peak_at_one_end_is_not_taken_for_a_dip_at_the_other():
     y = 14 * np.exp(-((X - m[:, None]) ** 2) / (2 * s[:, None] ** 2)) + rng.normal(0, 3, (3000, 64))
     best = sf.fit_many(PEAK, X, y, start={"a": 14, "m": m, "s": s, "c": 0}, search=False)
     assert np.sum(~(sf.fit_many(PEAK, X, y).ssr <= best.ssr * (1 + 1e-5)) & best.sound) <= 3
+
+
+@pytest.mark.parametrize("loss", ["huber", "soft_l1"])
+@pytest.mark.parametrize("size", [80, 1e4])
+def test_a_robust_fit_is_not_displaced_by_one_that_misses_the_peak(loss, size):
+    """Missing the peak widens the scale, which makes wild points cheap."""
+    for seed in range(1, 4):
+        rng = np.random.default_rng(seed)
+        m = rng.uniform(10, 54, 200)
+        y = 40 * np.exp(-((X - m[:, None]) ** 2) / 50) + rng.normal(size=(200, 64))
+        y += (rng.random(y.shape) < 0.04) * rng.normal(0, size, y.shape)
+        fits = sf.fit_many(PEAK, X, y, loss=loss, start={"a": 1, "m": 5, "s": 20, "c": 0}, search=True)
+        np.testing.assert_allclose(fits.params["m"], m, atol=1)
+
+
+def test_overlapping_peaks_share_their_curve_in_the_best_way():
+    rng = np.random.default_rng(0)
+    ranges = {"a": (60, 100), "m": (28, 32), "s": (4, 6), "b": (40, 80), "n": (28, 36), "t": (1.7, 2.5)}
+    truth = {name: rng.uniform(*ends, 500) for name, ends in ranges.items()}
+    a, m, s, b, n, t = (values[:, None] for values in truth.values())
+    y = a * np.exp(-(((X - m) / s) ** 2) / 2) + b * np.exp(-(((X - n) / t) ** 2) / 2) + rng.normal(0, 2, (500, 64))
+    formula = "a*exp(-((x - m)/s)**2/2) + b*exp(-((x - n)/t)**2/2)"
+    best = sf.fit_many(formula, X, y, start=truth, search=False)
+    assert (sf.fit_many(formula, X, y).ssr <= best.ssr * (1 + 1e-5)).all()

@@ -1,5 +1,6 @@
 """When the search runs, what it honours, and what it says."""
 
+import math
 import pickle
 from dataclasses import replace
 
@@ -206,3 +207,22 @@ def test_a_function_that_cannot_be_traced_always_gets_the_whole_x():
         return peak(x, a, m, s, c)
 
     assert sf.fit(opaque, x, y).params == pytest.approx(sf.fit(PEAK, x, y).params, rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+@pytest.mark.parametrize("formula", ["a*exp(-k*x) + c", "a*exp(-((x - m)/s)**2) + c"])
+@pytest.mark.parametrize("level", [5, 0.1, 1e-7, 1 / 3])
+def test_constant_data_leave_a_shape_undetermined(formula, level):
+    for n_points in range(25, 30):
+        fit = sf.fit(formula, np.linspace(0, 10, n_points), np.full(n_points, level))
+        assert fit.status == "undetermined"
+        assert fit.params["c"] == pytest.approx(level)
+
+
+@pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+def test_a_function_that_overflows_on_the_way_does_not_end_the_search():
+    def decay(x, a, k, c):
+        return np.array([a * math.exp(-k * t) + c for t in x])
+
+    x = np.linspace(0.1, 10, 8)
+    assert sf.fit(decay, x, x, start=[3, 0.5, 1]).ssr < 1e-6

@@ -3,6 +3,7 @@
 1. A sample of the curves is screened against a wide library of candidates.
 2. Its answers become a small library. Every other curve is refined from the entry that suits it best.
 3. A fit that then looks at all doubtful is tried again from several entries of the wide library.
+   One whose terms overlap is tried from the answers of the curves most like it.
 4. Those that still look wrong are searched in full, the worst first, for as long as that finds better minima.
    A model that is wrong for every curve, or an image that is half noise, therefore costs only a few searches.
 
@@ -31,6 +32,7 @@ from snugfit.search.bulk_library import Library, grid_for, without_spikes
 from snugfit.search.canonical import canonical
 from snugfit.search.domain import NotFiniteError
 from snugfit.search.reduce import plain
+from snugfit.search.shapes import layout_of
 from snugfit.search.steps import candidates, landmarks_of
 from snugfit.search.strategy import best_fit
 
@@ -38,6 +40,7 @@ _SAMPLE = 128  # Curves whose answers make the small library.
 _FEW = 6  # So few curves are searched sooner than a library is built.
 _WIDE, _DRAWN_FROM = 1024, 8  # Entries of the wide library, and the curves that they are drawn for.
 _N_STARTS = 5
+_TANGLED = 4.0  # How many times a parameter's error grows with the others free, once two terms overlap.
 _ALONE = 2**40  # An effort at which each curve is a chunk.
 # The fruitless full searches after which fits of each look are left as they are. A search costs as much as some
 # thousands of fits, so these grow in proportion to a batch only past _PATIENCE_FITS.
@@ -94,6 +97,7 @@ class _Work:
         self.looks = np.full(batch.n_fits, Look.POOR, dtype=np.int8)
         # The variance of the residuals, and their share of the curve's own.
         self.variances, self.unexplained = np.zeros((2, batch.n_fits))
+        self.inflations = np.zeros(batch.n_fits, dtype=np.float32)
         self.searched = np.zeros(batch.n_fits, dtype=bool)
         self.usual_variance = np.inf
 
@@ -161,6 +165,7 @@ class _Work:
             solutions = _canonical(problem, solutions)
             self.batch.keep(fits, problem, solutions, constants)
             self.scores[fits], self.looks[fits] = score, looks
+            self.inflations[fits] = solutions.outcomes["inflation"]
             self.variances[fits], self.unexplained[fits] = variances(solutions), solutions.cost / constants
 
     def alike_in_x(self, among: Ints) -> list[Ints]:
@@ -198,10 +203,14 @@ class _Work:
             return
         taught = sample[~np.isin(self.looks[sample], (Look.HOPELESS, Look.NOISE))]
         if len(taught):
-            self.usual_variance = 2 * float(np.quantile(np.nan_to_num(self.variances[taught]), 0.9))
+            # Chance takes about one sound fit in a thousand so far past the ninth decile.
+            margin = 1 + 3 / np.sqrt(max(problems[0].y.shape[1] - wide.shape[1], 1))
+            self.usual_variance = max(margin, 1.2) * float(np.quantile(np.nan_to_num(self.variances[taught]), 0.9))
         rest, answers = np.setdiff1d(members, sample, assume_unique=True), self.batch.found(taught)
         self._screen(rest, shelve, answers, 1)
         self._screen(rest[self.looks[rest] > Look.CLEAN], shelve, np.concatenate([answers, wide]), _N_STARTS)
+        if len(layout_of(problems[0].model, problems[0].fixed).amplitudes) > 1:
+            self._untangle(members, partial(shelve, alike=1.0))
         self._mend(members, shelve, 1 + len(members) / _PATIENCE_FITS)
 
     def _sample(self, members: Ints) -> Ints:
@@ -221,6 +230,22 @@ class _Work:
                 library = shelve(entries)
             if len(library.entries):
                 self.each("Searching", among, 2 * n_starts, partial(self.from_library, library, n_starts))
+
+    def _untangle(self, members: Ints, shelve: Callable[[Floats], Library]) -> None:
+        """Terms that overlap can share a curve in several ways, all of which look sound. Other curves show those ways.
+
+        The most tangled fits go first, and the rest follow for as long as some get better.
+        """
+        queue = members[(self.inflations[members] > _TANGLED) & (self.looks[members] != Look.NOISE)]
+        answers = self.batch.found(np.random.default_rng(self.seed).permutation(queue)[:_WIDE])
+        queue, size = queue[np.argsort(-self.inflations[queue], kind="stable")], _SAMPLE
+        while len(queue):
+            tried, queue = np.split(queue, [size])
+            before = self.scores[tried]
+            self._screen(np.sort(tried), shelve, answers, 2 * _N_STARTS)
+            if not (self.scores[tried] < before - _FRUITFUL).any():
+                return
+            size *= 2
 
     def _mend(self, members: Ints, shelve: Callable[[Floats], Library], patience: float) -> None:
         """Search in full among the fits of each look. What a search finds is offered to the others at once."""

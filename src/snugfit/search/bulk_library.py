@@ -51,9 +51,12 @@ def without_spikes(problem: Problem) -> Problem:
 
 
 class Library:
-    """Sets of parameters for a Problem's model, the most promising first: the last may be left out for room."""
+    """Sets of parameters for a Problem's model, the most promising first: the last may be left out for room.
 
-    def __init__(self, problem: Problem, entries: Floats, grid: Floats) -> None:
+    Of entries whose shapes correlate above `alike`, a curve is given only one.
+    """
+
+    def __init__(self, problem: Problem, entries: Floats, grid: Floats, alike: float = _ALIKE) -> None:
         model, linear = problem.model, list(problem.model.linear(problem.fixed))
         n_tables = (len(linear) + 1) * (len(linear) + 4) // 2
         entries = entries[: _MOST_FLOATS // (n_tables * grid.shape[1]) + 1].copy()
@@ -61,7 +64,7 @@ class Library:
         rest = model.values(entries, grid)
         columns = [model.values(entries + np.eye(entries.shape[1])[index], grid) - rest for index in linear]
         usable = np.isfinite(np.vecdot(rest, rest) + sum(np.abs(column).max(axis=1) for column in columns))
-        self.entries, self.grid, self.n_linear = entries[usable], grid, len(linear)
+        self.entries, self.grid, self.n_linear, self.alike = entries[usable], grid, len(linear), alike
         # Terms that are the same for every entry come first, which leaves the last to tell entries apart.
         columns = sorted((column[usable] for column in columns), key=lambda column: bool((column != column[:1]).any()))
         self.columns = [*_orthonormal(columns), *([rest[usable]] if rest[usable].any() or not linear else [])]
@@ -92,7 +95,7 @@ class Library:
         if len(self.columns) > self.n_linear:
             shapes = _unit(shapes - shapes.mean(axis=1, keepdims=True))
         shapes = shapes.astype(np.float32)
-        return np.asarray((np.abs(shapes @ shapes.T) > _ALIKE) | np.eye(len(shapes), dtype=bool))
+        return np.asarray((np.abs(shapes @ shapes.T) > self.alike) | np.eye(len(shapes), dtype=bool))
 
     def _gram(self, weights: Floats) -> dict[tuple[int, int], Floats]:
         """The weighted products of the columns, with a small ridge for columns that a curve has no points under."""

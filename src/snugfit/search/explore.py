@@ -20,7 +20,7 @@ from snugfit.search.landmarks import Landmarks
 from snugfit.search.moves import detuned, nudged, recalled, shaken, swapped
 from snugfit.search.rivals import SAME_COST, is_respelling
 from snugfit.search.shapes import layout_of
-from snugfit.search.steps import candidates, refine, screen
+from snugfit.search.steps import candidates, refine, screen, values_at
 
 _FINALISTS = 4
 _ROUNDING = 1e-26  # Of the sum of y**2: a cost that is as good as zero.
@@ -179,7 +179,7 @@ class Explorer:
         self.params, self.costs = params[order], costs[order]
         if not (order.size and self.costs[0] < before * (1 - SAME_COST)):
             return False
-        self.left = self.marks.after(self.problem.model.values(self.params[:1], self.problem.x[0])[0])
+        self.left = self.marks.after(values_at(self.problem, self.params[0]))
         return self._is_progress(before)
 
     def _is_progress(self, before: float) -> bool:
@@ -198,7 +198,9 @@ class Explorer:
             if n_open <= 2 and not n_parts and n_agreeing >= 3:
                 return 0 if self.left.order < _PLAINLY_NOISE else 2
             return (2 + n_parts + n_open // 2) * (1 if n_agreeing >= 3 else 2)
-        return (3 + 2 * n_parts + 2 * n_open) * (1 if n_agreeing >= 6 else 2)
+        # A false minimum can draw most starts. Larger models and Python functions take long enough as it is.
+        is_suspect = self.layout.root and 3 <= n_open <= 6 and not self.leaves_noise
+        return (3 + 2 * n_parts + 2 * n_open) * ((1 if n_agreeing >= 6 else 2) + bool(is_suspect))
 
     @property
     def leaves_noise(self) -> bool:

@@ -16,9 +16,11 @@ from snugfit.search.reduce import MOST_POINTS, discounted, plain, reduced
 from snugfit.search.rivals import AS_GOOD
 from snugfit.search.shapes import layout_of
 from snugfit.search.sketch import Sketch
-from snugfit.search.steps import landmarks_of, refine
+from snugfit.search.steps import landmarks_of, refine, values_at
 
+_LOST = 1e-14  # A share of y that is no more than its rounding.
 _TRIAL_STEPS = 12  # On all of a long curve, to rank the minima of its reduction.
+_FEW_COUNTS, _LEAST_COUNT = 20, 0.1
 _WITHIN_REACH = 30.0  # Variances by which a minimum of a stand-in may trail and yet be the real Problem's best.
 
 
@@ -35,14 +37,14 @@ def hunt(problem: Problem, known: Floats, seed: int) -> Hunt:
     rng, simple = np.random.default_rng(seed), plain(problem)
     if isinstance(problem.model, FunctionModel):
         simple = probed(simple, Sketch(simple, known, landmarks_of(simple), rng, 24))
-    if not problem.loss.is_robust:
-        return _hunt_through(problem, simple, known, rng)
-    first = _hunt_through(problem, discounted(simple), known, rng)
-    if not first.fits:
+    is_robust = problem.loss.is_robust
+    first = _hunt_through(problem, discounted(simple) if is_robust else simple, known, rng)
+    if not (first.fits and (is_robust or (problem.loss is Loss.POISSON and np.median(simple.y) < _FEW_COUNTS))):
         return first
-    # Neighbours can misjudge which points are outliers, so look again with the first fit as the judge.
-    values = problem.model.values(first.fits[0].params, simple.x[0])[0]
-    second = _hunt_through(problem, discounted(simple, values), known, rng)
+    # Neighbours can misjudge which points are outliers, and a few counts their own variance, so ask the first fit.
+    values = values_at(simple, first.fits[0].params[0])
+    judged = discounted(simple, values) if is_robust else replace(simple, sigma=np.sqrt(values + _LEAST_COUNT)[None])
+    second = _hunt_through(problem, judged, known, rng)
     return second._replace(fits=ranked(problem, first.fits + second.fits))
 
 
@@ -65,12 +67,28 @@ def _hunt_through(problem: Problem, simple: Problem, known: Floats, rng: np.rand
     is_exact = problem.loss is Loss.SQUARES and problem.x_sigma is None and problem.cov_root is None
     starts = explorer.finalists(AS_GOOD if is_exact else max(_WITHIN_REACH, explorer.n_points))
     fits = [solve(replace(problem, start=start[None])) for start in starts]
-    return Hunt(ranked(problem, fits), is_complete, explorer)
+    return Hunt([_without_phantoms(problem, fit) for fit in ranked(problem, fits)], is_complete, explorer)
+
+
+def _without_phantoms(problem: Problem, fit: Solutions) -> Solutions:
+    """The fit with zero for each term that is lost in the rounding of y, so that its shape is seen to be open."""
+    layout, size = layout_of(problem.model, problem.fixed), np.fmax.reduce(np.abs(problem.y[0]))
+    weighted = problem.y if problem.sigma is None else problem.y / problem.sigma
+    if not (layout.amplitudes and fit.ssr[0] <= np.nansum((_LOST * weighted) ** 2)):
+        return fit
+    columns = problem.model.columns(fit.params[0], problem.x[0])[1:]
+    lost = [j for j in layout.amplitudes if np.abs(fit.params[0, j] * columns[j]).max() <= _LOST * size]
+    if not lost:
+        return fit
+    start = fit.params.copy()
+    start[:, lost] = 0.0
+    rest = solve(replace(problem, start=start, fixed=problem.fixed | layout.nonlinear | set(lost)))
+    return solve(replace(problem, start=rest.params))
 
 
 def ranked(problem: Problem, fits: list[Solutions]) -> list[Solutions]:
     """The finite fits, the best first. Of two as good as each other, one that converged or else the earlier wins."""
-    fits = [fit for fit in fits if fit.cost[0] < np.inf]
+    fits = [fit for fit in fits if fit.cost[0] < np.inf and np.isfinite(fit.params).all()]
     if len(fits) < 2:
         return fits
     costs = comparable_costs(problem, fits)

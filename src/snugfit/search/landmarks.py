@@ -8,7 +8,7 @@ from snugfit.arrays import Floats, Ints
 
 _N_PEAKS = 6
 _OVERSAMPLING = 8  # Frequencies for each that the span resolves; a peak is then off by 0.2 radians at most.
-_MOST_CELLS = 2**22
+_MOST_CELLS, _MOST_CELLS_ACROSS = 2**22, 128
 # Uneven points tell frequencies apart above half their mean rate; this is how far above to look.
 _BEYOND_NYQUIST = 3
 _HARMONICS = np.array([1 / 4, 1 / 3, 1 / 3, 1 / 2, 1 / 2, 1 / 2, 1 / 2, 2])
@@ -88,6 +88,23 @@ class Landmarks:
         is_beat, gap = rng.random(n) < 0.6, np.abs(first - second)
         pairs = [np.where(is_beat, (first + second) / 2, first), np.where(is_beat, gap / 2, gap)]
         return list(rng.permuted(pairs, axis=0))
+
+    def wave_vectors(self, rng: np.random.Generator, n: int) -> Floats:
+        """(2, n) angular frequencies of waves that run across two variables, which neither's own periodogram shows."""
+        vectors, power = self._plane_peaks
+        return np.asarray(vectors[:, rng.choice(len(power), n, p=power / power.sum())] * rng.choice([-1, 1], n))
+
+    @cached_property
+    def _plane_peaks(self) -> tuple[Floats, Floats]:
+        n_cells = min(1 << int(3 * np.sqrt(len(self.y))).bit_length(), _MOST_CELLS_ACROSS)
+        shares = [(row - grid[0]) / (grid[-1] - grid[0]) for row, grid in zip(self.x, self.grids, strict=True)]
+        cells, size = np.zeros((n_cells + 1, n_cells + 1)), 4 * n_cells
+        nearest = np.rint(np.multiply(shares, n_cells)).astype(np.int64)
+        np.add.at(cells, tuple(nearest), self._unit_signal - self._unit_signal.mean())
+        power = np.abs(np.fft.rfft2(cells, (size, size))) ** 4 + 1e-300
+        tops = np.unravel_index(np.argpartition(power, -128, axis=None)[-128:], power.shape)
+        periods = n_cells * np.fft.fftfreq(size)[np.array(tops)]
+        return 2 * np.pi * periods / [[grid[-1] - grid[0]] for grid in self.grids], power[tops]
 
     def _two_peaks(self, rng: np.random.Generator, n: int, variable: int) -> Floats:
         """Two rows of peaks, picked by their share of the power here or in the source."""

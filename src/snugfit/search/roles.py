@@ -25,6 +25,11 @@ def _size(values: Any) -> Any:
     return np.where(np.abs(values[0]) > np.abs(values[1]), values[0], values[1]) if np.ndim(values) == 2 else values
 
 
+def _first(values: Any) -> Any:
+    """Values at the first anchor."""
+    return values[0] if np.ndim(values) == 2 else values
+
+
 class Roles(Sketch):
     """In each method, `size` is how large an expression should be, or None if that is of no account."""
 
@@ -195,6 +200,8 @@ class Roles(Sketch):
             self.marks.frequencies(self.rng, self.n, k) if name in phase.names else np.zeros(self.n)
             for k, name in enumerate(self.problem.model.variables)
         ]
+        if len(self.variables) == 2 and self.variables <= phase.names:
+            rates = list(np.where(self.chance(0.7), self.marks.wave_vectors(self.rng, self.n), rates))
         if self.beats:
             rates[0], self.beats = np.where(np.arange(self.n) % 2, self.beats[0], rates[0]), self.beats[1:]
         change = np.array(rates) * (self.places[:, 1] - self.places[:, 0]) * per_radian
@@ -212,7 +219,9 @@ class Roles(Sketch):
             return
         constant = parts[-1].coefficient if parts[-1].shape is ONE else None
         varying, seen = parts[:-1] if constant else parts, set[int]()
-        is_pinned = constant is not None and not self.is_open(constant) and (crosses or self.rng.random() < 0.3)
+        # With no constant to set, the level is reached only if the last open term cancels all the others.
+        is_pinned = len(parts) > 1 and not (constant and self.is_open(constant))
+        is_pinned = is_pinned and self.rng.random() < (0.3 if not crosses else 1.0 if len(varying) == 1 else 0.6)
         for term in varying:
             if not self.is_open(term.whole):
                 continue
@@ -220,7 +229,9 @@ class Roles(Sketch):
             own = change[k] if change.ndim == 2 else change
             own = own * (0.3 * self.about(1.5, 0.5) if k in seen else self.about(0.1, 0.5) if seen else 1.0)
             seen.add(k)
-            if constant and is_pinned and len(varying) == 1 and np.any(gap := level - self.value(constant)):
+            others = [other for other in parts if other is not term]
+            is_last = is_pinned and not any(self.is_open(other.whole) for other in others)
+            if is_last and np.any(gap := level - _first(self._total(others))):
                 self._shape(term.shape, None if self.is_open(term.coefficient) else gap / self.value(term.coefficient))
                 self.solve(term.coefficient, gap / self.value(term.shape)[0])
             else:

@@ -1,33 +1,96 @@
 """A start for a fit with shared parameters, from searches of single groups."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from snugfit.arrays import Floats
+from snugfit.arrays import Floats, Ints
+from snugfit.data.curves import Chosen
 from snugfit.engine.blocks import Groups, as_groups
+from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.shared import alike_groups
-from snugfit.engine.solutions import Solutions, Status, joined
+from snugfit.engine.solutions import Solutions, Status
 from snugfit.engine.solve import solve
 from snugfit.errors import Finding
+from snugfit.kernels.state import OUTCOME
+from snugfit.search.bulk import solve_all
+from snugfit.search.domain import NotFiniteError, not_finite
 from snugfit.search.reduce import plain
 from snugfit.search.steps import candidates, landmarks_of, screen
-from snugfit.search.strategy import Found, best_fit
+from snugfit.search.strategy import Found
 
-_MOST_SCOUTS = 7  # Groups fitted alone to propose the shared values.
+_CHUNK_POINTS = 100_000
+_MOST_SCOUTS = 6  # Groups fitted alone to propose the shared values.
 _N_DRAWN = 16  # Proposals drawn on the scales of the data, where no group can be fitted alone.
 _BETTER = 1 - 1e-6  # A cost counts as lower below this share of another.
 _RESCUED = Finding("start_replaced", "The given start led to no sound fit, so a search replaced it.")
 
 
-def _search_each(batch: Problem, seed: int) -> Solutions:
-    ones = (batch.take(slice(fit, fit + 1)) for fit in range(batch.n_fits))
-    return joined([best_fit(one, is_started=False, search=None, seed=seed).solutions for one in ones])
+class _Apart:
+    """The groups of a Problem as a `bulk.Batch`, with the best fit of each alone."""
+
+    has_common_x = False
+
+    def __init__(self, groups: Problem) -> None:
+        self.groups, self.n_fits, shape = groups, groups.n_fits, groups.start.shape
+        self.solutions = Solutions(np.empty(shape), np.empty(shape), np.empty(shape[0], OUTCOME), plan_for(groups).free)
+        self.sizes = np.full(shape[0], groups.y.shape[1]) if groups.edges is None else np.diff(groups.edges)
+
+    def chunks(self, among: Ints | None = None, effort: int = 1) -> list[Chosen]:
+        fits = np.arange(self.n_fits) if among is None else among
+        # Groups are padded to a common length, which a Python function must not see.
+        size = max(_CHUNK_POINTS // (effort * int(self.sizes.max())), 1) if self.groups.model.expression else 1
+        return [fits[at : at + size] for at in range(0, len(fits), size)]
+
+    def problem(self, fits: Chosen) -> Problem:
+        ragged = self.groups.take(fits)
+        if ragged.edges is None:
+            return ragged
+        points = ragged.edges[:-1, None] + np.arange(self.sizes[fits].max())
+        last = ragged.edges[1:, None] - 1
+
+        def padded(values: Any) -> Any:
+            return None if values is None else np.moveaxis(values[0][..., np.minimum(points, last)], -2, 0).copy()
+
+        x, y, sigma, x_sigma = map(padded, (ragged.x, ragged.y, ragged.sigma, ragged.x_sigma))
+        return replace(ragged, x=x, y=np.where(points > last, np.nan, y), sigma=sigma, x_sigma=x_sigma, edges=None)
+
+    def keep(self, fits: Chosen, problem: Problem, solutions: Solutions, constants: Floats) -> None:
+        self.solutions.put(fits, solutions)
+
+    def found(self, fits: Ints) -> Floats:
+        return self.solutions.params[fits]
+
+
+def _search_each(groups: Problem, seed: int) -> Solutions:
+    batch = _Apart(groups)
+    solve_all(batch, np.array([False]), search=None, seed=seed, threads=1)
+    return batch.solutions
 
 
 def best_shared_fit(problem: Problem, *, is_started: bool, search: bool | None, seed: int) -> Found:
     """As `best_fit`, for a SharedModel."""
+    found = _best(problem, is_started, search, seed)
+    if found.solutions.status[0] is Status.NOT_FINITE:
+        _refuse(found.problem, searched=search is not False)
+    return found
+
+
+def _refuse(problem: Problem, *, searched: bool) -> None:
+    """Raise the error for the first group in which the model is not finite, with its points as the data count them."""
+    model = as_groups(problem).model
+    for group, points in model.by_group(problem.x[0]):
+        x, y = problem.x[:, :-1].take(points, -1), problem.y.take(points, -1)
+        start = problem.start.take(model.places[group], -1)
+        with np.errstate(all="ignore"):
+            error = not_finite(Problem(model.base, x, y, start), start, searched=searched)
+        if error.points.size:
+            raise NotFiniteError(error.fault, points[error.points], error.cure)
+
+
+def _best(problem: Problem, is_started: bool, search: bool | None, seed: int) -> Found:
     given = None
     if is_started or search is False:
         started = replace(problem, start=np.nan_to_num(problem.start, nan=1.0))

@@ -126,10 +126,12 @@ class Sketch:
 
     def _solve_product(self, node: Node, want: Any, slack: Any) -> None:
         first, second = node.args
-        if self.open & first.names - second.names:
+        is_first_open, is_second_open = self.open & first.names - second.names, self.open & second.names - first.names
+        # Of two open factors either may be the pure number, as in alpha*f.
+        if is_first_open and not (is_second_open and self.rng.random() < 0.4):
             other = self.value(second)
             factor, rest = other if node.op == "div" else 1 / other, first
-        elif not self.open & second.names - first.names:
+        elif not is_second_open:
             return
         elif node.op == "mul":
             factor, rest = 1 / self.value(first), second

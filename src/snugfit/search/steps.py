@@ -9,6 +9,7 @@ from snugfit.arrays import Floats
 from snugfit.engine.drive import run
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import QUICK_TOLERANCE, Problem
+from snugfit.model.function_called import OUT_OF_DOMAIN, FunctionModel, hushed
 from snugfit.search.blind import draw_blindly
 from snugfit.search.landmarks import Landmarks
 from snugfit.search.roles import Roles
@@ -42,6 +43,14 @@ def candidates(
         draw_blindly(sketch, sketch.open - {names[j] for j in linear})
     sketch.params[linear] = 0.0
     return np.ascontiguousarray(sketch.params.T)
+
+
+def values_at(problem: Problem, params: Floats) -> Floats:
+    """The model on a Problem's first curve, which is NaN if a Python function rejects these parameters."""
+    if isinstance(model := problem.model, FunctionModel):
+        with hushed():
+            return model.value(list(params), problem.x[0], OUT_OF_DOMAIN)
+    return np.asarray(model.values(params[None], problem.x[0])[0])
 
 
 def screen(problem: Problem, starts: Floats) -> tuple[Floats, Floats]:
