@@ -50,6 +50,8 @@ _REWARD = 100  # Further searches that each fruitful one earns.
 _NOTHING_FOUND = 0.9  # The share of a curve's variation that such a fit leaves.
 _BETTER, _FRUITFUL = 1e-3, 0.1  # Falls in the score that replace a fit, and that show it was at another minimum.
 
+Shelve = Callable[..., Library]  # Makes a library of some entries.
+
 
 class Batch(Protocol):
     """Curves that are too many to hold as one Problem, and the place where their fits are kept."""
@@ -198,20 +200,23 @@ class _Work:
             shelve = partial(Library, problems[0], grid=grid_for(problems))
             wide = _candidates(problems, self.seed)
         self._screen(sample, shelve, wide, _N_STARTS)
-        self._mend(sample, shelve, 1.0 if len(sample) == len(members) else 0.25)
-        if len(sample) == len(members):
-            return
+        if len(sample) < len(members):
+            self._mend(sample, shelve, 0.25)
+            self._teach(sample, members, shelve, wide, problems[0].y.shape[1] - wide.shape[1])
+        if len(layout_of(problems[0].model, problems[0].fixed).amplitudes) > 1:
+            self._untangle(members, shelve)
+        self._mend(members, shelve, 1 + len(members) / _PATIENCE_FITS)
+
+    def _teach(self, sample: Ints, members: Ints, shelve: Shelve, wide: Floats, dof: int) -> None:
+        """Fit the other members from the sample's answers, and the doubtful ones from the wide library too."""
         taught = sample[~np.isin(self.looks[sample], (Look.HOPELESS, Look.NOISE))]
         if len(taught):
             # Chance takes about one sound fit in a thousand so far past the ninth decile.
-            margin = 1 + 3 / np.sqrt(max(problems[0].y.shape[1] - wide.shape[1], 1))
+            margin = 1 + 3 / np.sqrt(max(dof, 1))
             self.usual_variance = max(margin, 1.2) * float(np.quantile(np.nan_to_num(self.variances[taught]), 0.9))
         rest, answers = np.setdiff1d(members, sample, assume_unique=True), self.batch.found(taught)
         self._screen(rest, shelve, answers, 1)
         self._screen(rest[self.looks[rest] > Look.CLEAN], shelve, np.concatenate([answers, wide]), _N_STARTS)
-        if len(layout_of(problems[0].model, problems[0].fixed).amplitudes) > 1:
-            self._untangle(members, partial(shelve, alike=1.0))
-        self._mend(members, shelve, 1 + len(members) / _PATIENCE_FITS)
 
     def _sample(self, members: Ints) -> Ints:
         """Some curves that have enough points, scattered so that no pattern in an image can hide from them."""
@@ -223,7 +228,7 @@ class _Work:
             usable[fits] &= ~np.isinf(problem.y).any(axis=1)
         return np.sort(drawn[usable[drawn]][:_SAMPLE])
 
-    def _screen(self, among: Ints, shelve: Callable[[Floats], Library], entries: Floats, n_starts: int) -> None:
+    def _screen(self, among: Ints, shelve: Shelve, entries: Floats, n_starts: int) -> None:
         entries = entries[~np.isnan(entries).any(axis=1)]
         if len(among) and len(entries):
             with np.errstate(all="ignore"):
@@ -231,23 +236,23 @@ class _Work:
             if len(library.entries):
                 self.each("Searching", among, 2 * n_starts, partial(self.from_library, library, n_starts))
 
-    def _untangle(self, members: Ints, shelve: Callable[[Floats], Library]) -> None:
+    def _untangle(self, members: Ints, shelve: Shelve) -> None:
         """Terms that overlap can share a curve in several ways, all of which look sound. Other curves show those ways.
 
-        The most tangled fits go first, and the rest follow for as long as some get better.
+        The most tangled fits go first, then those that scatter most, each for as long as some get better.
         """
-        queue = members[(self.inflations[members] > _TANGLED) & (self.looks[members] != Look.NOISE)]
-        answers = self.batch.found(np.random.default_rng(self.seed).permutation(queue)[:_WIDE])
-        queue, size = queue[np.argsort(-self.inflations[queue], kind="stable")], _SAMPLE
-        while len(queue):
-            tried, queue = np.split(queue, [size])
-            before = self.scores[tried]
-            self._screen(np.sort(tried), shelve, answers, 2 * _N_STARTS)
-            if not (self.scores[tried] < before - _FRUITFUL).any():
-                return
-            size *= 2
+        members = members[~np.isin(self.looks[members], (Look.HOPELESS, Look.NOISE))]
+        tangled = members[self.inflations[members] > _TANGLED]
+        for queue, doubts in ((tangled, self.inflations), (members, self.variances)) if len(tangled) else ():
+            answers = self.batch.found(np.random.default_rng(self.seed).permutation(tangled)[:_WIDE])
+            queue, size, is_fruitful = queue[np.argsort(-doubts[queue], kind="stable")], _SAMPLE, True
+            while is_fruitful and len(queue):
+                tried, queue = np.split(queue, [size])
+                before = self.scores[tried]
+                self._screen(np.sort(tried), partial(shelve, alike=1.0), answers, 2 * _N_STARTS)
+                is_fruitful, size = bool((self.scores[tried] < before - _FRUITFUL).any()), 2 * size
 
-    def _mend(self, members: Ints, shelve: Callable[[Floats], Library], patience: float) -> None:
+    def _mend(self, members: Ints, shelve: Shelve, patience: float) -> None:
         """Search in full among the fits of each look. What a search finds is offered to the others at once."""
         for look, tries in _PATIENCE.items():
             queue = members[(self.looks[members] == look) & ~self.searched[members]]
