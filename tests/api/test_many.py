@@ -266,3 +266,9 @@ def test_an_interrupt_stops_the_work_on_other_threads():
     with pytest.raises(KeyboardInterrupt):
         results.throw(KeyboardInterrupt)
     assert ended.wait(60)
+
+
+def test_a_list_of_masked_curves_keeps_its_masks():
+    with pytest.warns(sf.FitWarning, match="1 point was dropped"):
+        fits = sf.fit_many("m*x", [1, 2, 3], [[1, 2, 3], np.ma.masked_greater([2, 4, 99], 9)])
+    np.testing.assert_allclose(fits.params["m"], [1, 2])

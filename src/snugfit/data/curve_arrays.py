@@ -56,6 +56,8 @@ def _numbers(values: Any, name: str) -> Any:
     """Arrays of real numbers as they are, which may be large, masked or lazy; anything else converted."""
     if isinstance(values, str):
         raise InputError(f"{name}={values!r} names a column, but there is no table; pass one as data=.")
+    if isinstance(values, list | tuple) and any(isinstance(row, np.ndarray) and hasattr(row, "mask") for row in values):
+        values = [as_array(row, name) for row in values]
     is_array = isinstance(values, np.ndarray) and not isinstance(values, np.matrix)
     if library_of(values) == "dask" and hasattr(values, "chunks"):
         if np.isnan(values.shape).any():

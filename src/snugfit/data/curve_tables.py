@@ -56,7 +56,8 @@ class Grouped(Curves):
         return chunks
 
     def first_x(self) -> Floats:
-        return self.block(slice(0, 1)).x[0]
+        first: Floats = self.block(slice(0, 1)).x[0]
+        return first
 
     def _take(self, chosen: Chosen, arrays: tuple[Any, ...]) -> list[Floats]:
         firsts, lengths = self.edges[:-1][chosen], self._lengths(chosen)

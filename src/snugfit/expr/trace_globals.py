@@ -67,8 +67,8 @@ def regloballed(function: Any, seen: dict[int, Any] | None = None) -> Any:
     if type(function) is MethodType:
         return MethodType(regloballed(function.__func__, seen), function.__self__)
     if type(function) is partial:
-        inner = (regloballed(value, seen) for value in (function.func, *function.args))
-        return partial(*inner, **function.keywords)
+        inner, *args = (regloballed(value, seen) for value in (function.func, *function.args))
+        return partial(inner, *args, **function.keywords)
     if type(function) is not FunctionType:
         return function
     if id(function) not in seen:
