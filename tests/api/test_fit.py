@@ -175,3 +175,7 @@ def test_read_only_arrays_are_fitted():
 def test_bad_input_names_its_cause(changes, words):
     with pytest.raises(sf.InputError, match=words):
         sf.fit(**{"model": DECAY, "x": X, "y": Y, **changes})
+
+
+def test_none_shares_nothing():
+    assert sf.fit("m*x", [1, 2, 3], [2, 4, 6], shared=None).params["m"] == pytest.approx(2)

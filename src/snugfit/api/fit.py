@@ -42,7 +42,7 @@ def fit(
     fixed: Mapping[str, float] | None = None,
     loss: str = "squares",
     by: Any = None,
-    shared: str | Sequence[str] = (),
+    shared: str | Sequence[str] | None = (),
     search: bool | None = None,
     seed: int = 0,
     x_range: tuple[Any, Any] | None = None,
@@ -69,6 +69,7 @@ def fit(
     (1.96, 0.057)
     """
     refuse_unknown(unknown, fit)
+    shared = () if shared is None else shared
     result: Fit
     if stream is not None or data is not None or type(y) is not np.ndarray:
         stream = should_stream(stream, data, y, is_grouped=by is not None or bool(len(shared)))
