@@ -1,4 +1,4 @@
-"""The same fit through each interface, and linear problems of 1 to 40 parameters, at sizes that nothing was tuned on."""
+"""The same fit through each interface, and linear problems of 1 to 40 parameters, small and large."""
 
 from collections.abc import Iterator
 from functools import partial

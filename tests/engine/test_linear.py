@@ -103,3 +103,9 @@ def test_a_parabola_through_two_distinct_x_is_undetermined():
         fit = sf.fit("a*x^2 + b*x + c", [0, 0, 1, 1], [1.0, 1.2, 2.0, 2.2])
     assert (fit.status, fit.dof) == ("undetermined", 2)
     assert fit.stderr == pytest.approx({"a": np.inf, "b": np.inf, "c": 0.1})
+
+
+def test_the_most_parameters_that_a_model_may_have():
+    x = np.linspace(0, np.pi, 5001)
+    fit = sf.fit("+".join(f"p{k}*cos({k}*x)" for k in range(500)), x, np.cos(499 * x) + 2)
+    np.testing.assert_allclose(list(fit.params.values()), [2] + [0] * 498 + [1], atol=1e-10)

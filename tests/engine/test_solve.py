@@ -90,3 +90,11 @@ def test_the_basis_is_orthonormal_and_spans_the_weighted_jacobian():
 def test_arrays_that_do_not_match_never_reach_a_kernel(change):
     with pytest.raises(ValueError, match="do not match"):
         solve(replace(peaks(3), **change))
+
+
+def test_a_shape_is_not_measured_from_constant_data():
+    levels = np.array([[0.1], [1.0], [-7e9]])
+    start = np.tile([1.0, 0.5, 1.0], (3, 1))
+    found = solve(Problem(formula_model("a*exp(-k*x) + c"), X[None, None] / 6, levels * np.ones(64), start))
+    assert list(found.status) == ["undetermined"] * 3
+    np.testing.assert_allclose(found.params[:, 2:], levels)

@@ -152,3 +152,11 @@ def test_random_formulas_match_sympy(seed):
         model.columns(params, x[None], slopes=True), [expression, *map(expression.diff, names)], strict=True
     ):
         np.testing.assert_allclose(got, sympy.lambdify(names, want)(*params, x), rtol=1e-9, atol=1e-11)
+
+
+@pytest.mark.parametrize("y", [0, 1e-300, 1e-13, 9e-6, 2e-5, 1e-2])
+def test_a_voigt_profile_keeps_its_digits_in_the_wings(y):
+    x = np.array([0, 0.5, 2, 4, 5.5, 6.5, 7.9, 8.1, 20, -300, 1e6])
+    with mp.workdps(400):
+        want = [float(faddeeva(point, y).real) for point in x]
+    np.testing.assert_allclose(through_tape("faddeeva_real", [x, np.full(x.size, y)])[0], want, rtol=1e-8)

@@ -29,7 +29,7 @@ class Plan(NamedTuple):
 def plan_for(problem: Problem) -> Plan:
     """The plan, which is remembered for each model and choice of settings."""
     p = problem
-    return _plan(p.model, p.fixed, p.loss, p.x_sigma is None, p.tolerance, p.max_evaluations, p.scale)
+    return _plan(p.model.outline, p.fixed, p.loss, p.x_sigma is None, p.tolerance, p.max_evaluations, p.scale)
 
 
 @lru_cache(maxsize=1024)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.arrays import Bools, Floats, Ints
-from snugfit.engine.rank import directions
+from snugfit.engine.rank import lengths_of
 
 _EPS = float(np.finfo(float).eps)
 _ROUNDING = 16 * _EPS  # The share of an equation's terms by which it may miss and still hold.
@@ -101,11 +101,12 @@ class _Factor:
         n = len(self.columns)
         if self.conditioning > _WELL_CONDITIONED:
             return self
-        square = np.zeros((1, n + 1, n + 1))
-        square[0, : len(self.r), :n] = self.r
-        found = directions(square, np.zeros((1, n), bool), np.array([_EPS * max(n, 2 * n**0.5)]))
-        if (rank := min(int(found.rank[0]), len(self.r))) < n:
-            self.free, self.kept = found.undetermined[0], np.sort(qr(self.r, mode="r", pivoting=True)[1][:rank])
+        lengths = lengths_of(self.r.T)
+        _, singular, rows = np.linalg.svd(self.r / np.where(lengths > 0, lengths, 1.0), full_matrices=False)
+        if (rank := int((singular > _EPS * max(n, 2 * n**0.5)).sum())) < n:
+            # An unknown is fixed if it lies wholly in the directions that the equations measure.
+            self.free = (rows[:rank] ** 2).sum(axis=0) < 1 - 1e-12
+            self.kept = np.sort(qr(self.r, mode="r", pivoting=True)[1][:rank])
             self.matrix, self.low = self.matrix[:, self.kept], None if self.low is None else self.low[:, self.kept]
             self.q, self.r = np.linalg.qr(self.matrix)
         return self

@@ -12,7 +12,7 @@ from snugfit.kernels.factor import norm
 from snugfit.kernels.losses import TRACE_COUNT, robust_scatter
 from snugfit.kernels.region import GOOD, POOR, rescale_region, resize_region
 from snugfit.kernels.signatures import Cube, IntVectorIn, Matrix, Vector, VectorIn
-from snugfit.kernels.stages import next_stage, retreats
+from snugfit.kernels.stages import clears_dust, next_stage, retreats
 from snugfit.kernels.state import (
     BEST,
     CONVERGED,
@@ -238,7 +238,10 @@ def advance(
     stepped = accepted and not (memory.fresh and memory.n_rescales)
     spent, memory.fresh = not accepted and (polishing or not memory.length > 0.0), 0
     _plan_step(method, memory, out, polishing, spent, v, f)
-    if (usable and next_stage(method, memory, out, stepped, residuals, count)) or out.status == RUNNING:
+    anew = usable and (
+        next_stage(method, memory, out, stepped, residuals, count) or clears_dust(method, memory, out, v)
+    )
+    if anew or out.status == RUNNING:
         for j in range(q):
             v[TRIAL, j] = v[BEST if memory.fresh else PROPOSAL, j]
         return False

@@ -27,6 +27,8 @@ def _weideman_terms() -> tuple[float, ...]:
 
 
 _FADDEEVA = _weideman_terms()
+_NEAR_AXIS, _FAR = 1e-5, 8.0
+_WINGS = tuple(2 / _ROOT_PI * math.prod(range(1, 2 * k, 2)) / 2**k for k in range(1, 19))
 _ATAN = tuple((-1) ** k / (2 * k + 1) for k in range(1, 21))
 _ERF = tuple(2 / _ROOT_PI * (-1) ** k / (math.factorial(k) * (2 * k + 1)) for k in range(18))
 
@@ -106,8 +108,10 @@ def faddeeva(x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
         2.0 * (real * inverse_real - imag * inverse_imag) + 1.0 / _ROOT_PI,
         2.0 * (real * inverse_imag + imag * inverse_real),
     )
-    vanishes = size == math.inf
-    return (
-        select(vanishes, 0.0, real * inverse_real - imag * inverse_imag),
-        select(vanishes, 0.0, real * inverse_imag + imag * inverse_real),
-    )
+    real, imag = real * inverse_real - imag * inverse_imag, real * inverse_imag + imag * inverse_real
+    if any_lane(y < _NEAR_AXIS):
+        # There the real part is lost in the rounding of the whole, so it comes from its Taylor series in y.
+        peak, u = _exp_of_square(x, -1.0), 1.0 / (x * x)
+        wings = select(abs(x) < _FAR, 2.0 * x * (imag + 2.0 * x * y * peak) - 2.0 / _ROOT_PI, u * series(u, _WINGS))
+        real = select(y < _NEAR_AXIS, peak * (1.0 + y * y * (1.0 - 2.0 * x * x)) + y * wings, real)
+    return select(size == math.inf, 0.0, real), select(size == math.inf, 0.0, imag)

@@ -1,4 +1,4 @@
-"""Losses that are minimised in stages: a robust one as its scale settles, and counts as their barrier falls.
+"""Fits that go in stages: a robust one as its scale settles, counts as their barrier falls, an exact one tidied.
 
 A new stage changes the cost, so the machine evaluates its best point afresh.
 """
@@ -13,9 +13,12 @@ from snugfit.kernels.state import (
     BEST,
     CONVERGED,
     EXHAUSTED,
+    LOWER,
+    NORM,
     POISSON,
     RUNNING,
     TRIAL,
+    UPPER,
     Method,
     Record,
 )
@@ -70,6 +73,18 @@ def _rescales(n_free: int, memory: Record, out: Record, residuals: Vector, count
         out.scale = scale if memory.n_rescales < _MOST_RESCALES // 4 else math.sqrt(scale) * math.sqrt(out.scale)
         memory.fresh, memory.reach = 1, math.inf
     return not memory.scale_settled
+
+
+@inlined
+def clears_dust(method: Method, memory: Record, out: Record, v: Matrix) -> bool:
+    """In an exact fit, set to zero each term that is mere rounding, so that its shape does not seem measured."""
+    q, dust = v.shape[1] - 1, 10.0 * memory.rounding
+    if out.status != CONVERGED or not 0 < method.n_linear < q or v[NORM + BEST, q] > dust or memory.n_rescales:
+        return False
+    for j in range(method.n_linear):
+        if 0.0 < abs(v[BEST, j]) * v[NORM + BEST, j] <= dust and v[LOWER, j] <= 0.0 <= v[UPPER, j]:
+            v[BEST, j], memory.fresh, memory.n_rescales, memory.reach = 0.0, 1, 1, math.inf
+    return bool(memory.fresh)
 
 
 @inlined

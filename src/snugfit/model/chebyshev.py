@@ -56,7 +56,6 @@ def respell(model: Model, fixed: frozenset[int]) -> Respelling:
             terms, powers, mix = all_terms, all_powers, all_mix
     changed = list(dict.fromkeys([*free, *terms]))
 
-    # A backtick is in no user's name.
     frame = [(f"`centre of {name}", f"`scale of {name}") for name in model.variables]
     scaled = [(symbol(name) - symbol(c)) * symbol(s) for name, (c, s) in zip(model.variables, frame, strict=True)]
     parts = [

@@ -37,8 +37,14 @@ class Model:
     derived: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if len(self.params) > MAX_PARAMS:
+        # Names of our own making begin with a backtick, which no user's can.
+        if len(self.params) > MAX_PARAMS and not self.params[-1].startswith("`"):
             raise InputError(f"The model has {len(self.params):,} parameters; the limit is {MAX_PARAMS}.")
+
+    @property
+    def outline(self) -> "Model":
+        """A model that is solved in the same way, for caches to keep."""
+        return self
 
     @property
     def rank_tolerance(self) -> float:
