@@ -114,4 +114,4 @@ def test_hundreds_beside_grouped_thousands_need_the_decimal_mark():
 
 def test_a_grid_of_results_does_not_join_the_times_above_it():
     times = "".join(f"0:0{i}:00,{y},1\n" for i, y in enumerate(Y))
-    assert points(f"Time,A1,A2\n{times}\nResults\n1,2,3\n0.1,0.2,0.3\n", "Time", "A1").y.tolist() == Y
+    assert points(f"Time,A1,A2\n{times}0:00:00,,\n\nResults\n1,2,3\n0.1,0.2,0.3\n", "Time", "A1").y.tolist() == Y

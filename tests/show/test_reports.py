@@ -104,7 +104,7 @@ def test_a_corrected_error_is_quoted_with_the_textbook_one_and_the_reason():
     fit = sf.fit("m*x + c", x, x + np.convolve(np.random.default_rng(0).normal(size=319), np.ones(20), "valid"))
     m = fit.to_dict()["params"]["m"]
     assert m["error"] > 2 * m["stderr"]
-    assert all(part in words(fit) for part in (with_error(m["value"], m["error"]), "Textbook error", "widened"))
+    assert all(part in words(fit) for part in (with_error(m["value"], m["error"]), "Textbook error", "differ from"))
 
 
 def test_hundreds_of_parameters_stay_readable_with_the_shared_ones_first():

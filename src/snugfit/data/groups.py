@@ -9,6 +9,7 @@ from snugfit.arrays import Ints
 from snugfit.data.column import Column
 from snugfit.data.convert import as_array, library_of
 from snugfit.data.dataset import Groups
+from snugfit.data.forked import check_polars
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,6 +19,7 @@ def keys_of(column: Column) -> "pl.Series":
     """The column's cells as keys, null where empty. Text stays as written, so 01 and 1 are two groups."""
     import polars as pl
 
+    check_polars("Grouping with by=")
     cells = column.cells
     keys: pl.Series
     if library_of(cells) == "polars":

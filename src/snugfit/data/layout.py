@@ -178,7 +178,7 @@ class Grid:
             return True
         # Times that give way to plain numbers after a title, as where a plate reader adds its results.
         before, after = (kind_of(self.rows[i].cell(self.core[0])) for i in (stretch[-1], index))
-        if before > Kind.NUMBER and after is Kind.NUMBER and self.roles[between[0]] in _GAPS:
+        if before > Kind.NUMBER and after is Kind.NUMBER and any(self.roles[i] in _GAPS for i in between):
             return True
         if is_short and stretch[0] and not self.is_header(stretch[0] - 1):
             return True

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from snugfit.data.cells import Spelling, spelling_of
+from snugfit.data.forked import check_polars
 from snugfit.data.frames import table_of
 from snugfit.data.records import JSON_START, columns_in
 from snugfit.data.table import Table
@@ -111,12 +112,14 @@ def _read(content: Content, sheet: str | int | None, spelling: Spelling) -> Tabl
         return read_small(content, spelling)
     from snugfit.data.bulk import load
 
+    check_polars("A large file")
     return load(content, find_plan(content, spelling))
 
 
 def _read_parquet(content: Content, spelling: Spelling) -> Table:
     import polars as pl
 
+    check_polars("A Parquet file")
     try:
         frame = pl.read_parquet(content.store, glob=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

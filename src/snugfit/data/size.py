@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from snugfit.data.convert import library_of
+from snugfit.data.forked import check_polars
 from snugfit.data.read import is_parquet
 from snugfit.data.text import Content
 from snugfit.errors import InputError
@@ -53,6 +54,7 @@ def _n_rows(content: Content) -> float:
         return content.read(0, _HEAD).count(b"\n") * content.size / _HEAD if content.size > MOST_ROWS else 0
     import polars as pl
 
+    check_polars("A Parquet file")
     with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):  # The reader explains any damage.
         return int(pl.scan_parquet(content.store, glob=False).select(pl.len()).collect().item())
     return 0

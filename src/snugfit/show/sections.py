@@ -103,7 +103,7 @@ def error_sentences(summary: Summary) -> list[str]:
     sentences = [f"Each ± is one standard error, {scaling(summary.fit)}."]
     if summary.correction:
         reason = summary.correction.rstrip(".")
-        sentences.append(f"The errors are widened from the textbook's, since {reason[0].lower()}{reason[1:]}.")
+        sentences.append(f"The errors differ from the textbook's, since {reason[0].lower()}{reason[1:]}.")
     elif summary.widening > _PUZZLING:
         sentences.append(
             f"The intervals are up to {figure(summary.widening, 2)} times as wide as the textbook's, since the "
@@ -207,7 +207,7 @@ def _counted(count: int, noun: str) -> str:
 def _grid(title: str, quantities: Sequence[Quantity], level: float) -> Grid:
     header = [title, "Value ± error", f"{percent(level)} interval"]
     rows = [[q.name, *_cells(q)] for q in quantities]
-    if any(q.error > q.stderr for q in quantities):
+    if any(abs(q.error - q.stderr) > 0 for q in quantities):
         header.append("Textbook error")
         for row, q in zip(rows, quantities, strict=True):
             row.append("" if q.note else rounded(0.0, q.stderr)[1])

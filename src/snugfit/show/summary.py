@@ -16,9 +16,9 @@ from snugfit.uncertainty.derive import derive
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.findings import findings
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.intervals import intervals, noise_of, quoted_errors
+from snugfit.uncertainty.intervals import intervals, quoted_errors
 from snugfit.uncertainty.scaling import SigmaKind
-from snugfit.uncertainty.spread import is_vast
+from snugfit.uncertainty.spread import is_vast, parameter_directions
 
 if TYPE_CHECKING:
     from snugfit.uncertainty.bootstrap import Bootstrap
@@ -185,9 +185,8 @@ def _quantity(name: str, estimate: Estimate, level: float) -> Quantity:
 
 
 def _widening(fit: Fitted, level: float) -> float:
-    if is_vast(fit):
-        return 1.0
-    return float(np.fmax.reduce(noise_of(fit).widening(fit.linearisation.root, level), initial=1.0))
+    noise, directions = parameter_directions(fit)
+    return float(np.fmax.reduce(noise.widening(directions, level), initial=1.0))
 
 
 def _correlations(fit: Fitted) -> list[tuple[str, str, float]]:
