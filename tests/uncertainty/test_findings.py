@@ -252,3 +252,17 @@ def test_the_few_points_on_a_peak_are_not_named():
     x = np.linspace(0, 10, 5)
     y = 50 * np.exp(-((x - 4.6) ** 2) / 4) + [0.5, -0.3, 0.8, -1.1, 0.4]
     assert not found("a*exp(-(x - m)**2/s**2)", x, y, start=[50, 4.6, 2])
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "options"),
+    [
+        ("a*exp(-(x - m)**2/s**2) + c", lambda x: 1e140 * np.exp(x / 3), {}),
+        ("x + gaussian + b", lambda x: 2 * np.exp(-x / 3) + 0.05 * np.sin(9 * x), {"search": False, "start": {"b": 1}}),
+    ],
+)
+def test_parameters_near_the_limits_of_floating_point_raise_no_numpy_warning(model, y, options):
+    x = np.linspace(0, 5, 9)
+    with pytest.warns(sf.FitWarning) as caught:
+        assert str(sf.fit(model, x, y(x), **options))
+    assert {warning.category for warning in caught} == {sf.FitWarning}

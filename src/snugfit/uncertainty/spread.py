@@ -40,6 +40,7 @@ def plain_noise(fit: Fitted) -> Noise:
 
 
 @remembered
+@np.errstate(all="ignore")  # The basis of a fit that has run off may not be finite.
 def noise_of(fit: Fitted) -> Noise:
     """What the residuals say about the noise."""
     linear, sizes = fit.linearisation, group_sizes(fit)

@@ -1,5 +1,7 @@
 """What to know before trusting a fit. Every fit asks for the urgent findings, so the rest load on demand."""
 
+import numpy as np
+
 from snugfit.errors import Finding
 from snugfit.kernels.state import CONVERGED
 from snugfit.uncertainty.fitted import Fitted, remembered
@@ -29,5 +31,7 @@ def findings(fit: Fitted) -> list[Finding]:
 
         own = [*urgent_findings(fit), *parameter_findings(fit), *sampled_findings(fit)]
         return list(dict.fromkeys([*own, *fit.notes, *fit.data.findings]))
-    own = [*urgent_findings(fit), *parameter_findings(fit), *residual_findings(fit)]
+    # A fit that is not sound may be near the limits of floating point.
+    with np.errstate(all="ignore"):
+        own = [*urgent_findings(fit), *parameter_findings(fit), *residual_findings(fit)]
     return list(dict.fromkeys([*minimum_findings(fit, own), *own, *fit.notes, *fit.data.findings]))

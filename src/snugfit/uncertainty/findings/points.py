@@ -61,10 +61,13 @@ def outlier_findings(fit: Fitted, *, is_uneven: bool) -> list[Finding]:
         )
         findings.append(Finding("down_weighted", message))
     elif found.size:
-        cure = "; if there is none, loss='cauchy' limits the harm" if _may_be_robust(fit) else ""
+        cure = (
+            "; if there is none, --loss cauchy (loss='cauchy' in Python) limits the harm" if _may_be_robust(fit) else ""
+        )
+        subject, verb = ("point", "lies") if found.size == 1 else ("points", "lie")
         message = (
-            f"The data at {fit.data.name_rows(found)} lie much further from the curve than the scatter of the rest "
-            f"explains. Check for a mistake there{cure}."
+            f"The {subject} at {fit.data.name_rows(found)} {verb} much further from the curve than the scatter "
+            f"of the rest explains. Check for a mistake there{cure}."
         )
         findings.append(Finding("outliers", message))
     return findings
@@ -133,9 +136,8 @@ def _stepwise_outliers(fit: Fitted) -> Ints:
     suspects = np.argpartition(sizes, -n_suspects)[-n_suspects:]
     total = float(residuals @ residuals)
     near = plain_basis(fit)[:, suspects] if is_robust else view.basis_at(suspects)
+    removed, gains = _remove_in_turn(near, residuals[suspects], n_steps)
     # Leverages that rounding has carried past 1 can make the later steps overflow, and those count for nothing.
-    with np.errstate(over="ignore", invalid="ignore"):
-        removed, gains = _remove_in_turn(near, residuals[suspects], n_steps)
     gains[~(gains <= 2 * total)] = 0.0
     dofs = fit.dof - 1.0 - np.arange(n_steps)
     variances = np.maximum((total - np.cumsum(gains)) / dofs, max(1e-14 * total, least_noise(fit) ** 2))

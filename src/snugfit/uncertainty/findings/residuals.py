@@ -48,7 +48,7 @@ def residual_findings(fit: Fitted) -> list[Finding]:
 def _pattern(symptom: Symptom) -> Finding:
     message = (
         f"{_opening(symptom)}: either the model has the wrong shape, or neighbouring points share their noise. "
-        "Plot the residuals and try another model; interval() allows for shared noise, but not for a wrong model."
+        "Plot the residuals and try another model; the intervals allow for shared noise, but not for a wrong model."
     )
     return Finding("residual_pattern", message)
 
