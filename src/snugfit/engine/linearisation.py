@@ -249,7 +249,7 @@ class SharedLinearisation(Linearisation):
     @cached_property
     def codes(self) -> Ints:
         """Each point's group."""
-        return self.problem.x[0, -1].astype(np.int64)
+        return np.asarray(self.problem.x[0, -1], dtype=np.int64)
 
     def _columns(self, chosen: Bools) -> Ints:
         """Where each of the chosen local directions stands among them all; -1 for the others."""
@@ -264,7 +264,7 @@ class SharedLinearisation(Linearisation):
     @cached_property
     def local_root(self) -> Floats:
         """Each parameter's local direction, (n_params, n_local)."""
-        return self._measured[self.homes[0], self.homes[1]]
+        return np.asarray(self._measured[self.homes[0], self.homes[1]])
 
     @cached_property
     def root(self) -> Floats:

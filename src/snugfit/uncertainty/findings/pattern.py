@@ -17,7 +17,7 @@ from snugfit.uncertainty.findings.points import outliers
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.influence import unexplained_shares
 from snugfit.uncertainty.noise import Symptom, assess_noise
-from snugfit.uncertainty.noise.groups import compare_groups
+from snugfit.uncertainty.noise.groups import compare_groups, group_sums
 from snugfit.uncertainty.noise.rule import CLEAR
 from snugfit.uncertainty.spread import describe_groups, group_sizes, is_vast, noise_of, sigmas_of
 
@@ -62,7 +62,7 @@ def _between_groups(fit: Fitted) -> Symptom | None:
     found, residuals, freedom = outliers(fit), view.pulls, unexplained_shares(view.leverages)
     if (lone := found[np.bincount(view.codes[found])[view.codes[found]] == 1]).size:
         # Leaving a point out takes this from its group's sum of squares, and one from its freedom.
-        squares, dofs = np.bincount(view.codes, residuals**2), np.bincount(view.codes, freedom)
+        squares, dofs = group_sums(view.codes, residuals**2), group_sums(view.codes, freedom)
         squares[view.codes[lone]] -= residuals[lone] ** 2 / freedom[lone]
         dofs[view.codes[lone]] -= 1
         sizes = compare_groups(np.maximum(squares, 0.0), dofs)

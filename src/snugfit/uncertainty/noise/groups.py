@@ -67,14 +67,19 @@ class GroupNoise:
         return np.where(whole > 0, whole, 1.0), doubt / np.where(whole > 0, whole**2, 1.0)
 
 
+def group_sums(codes: Ints, values: Floats) -> Floats:
+    """The sum of the points' values in each group."""
+    return np.asarray(np.bincount(codes, values), dtype=np.float64)
+
+
 def group_scatter(codes: Ints, residuals: Floats, leverages: Floats, shared_basis: Floats) -> tuple[Floats, Floats]:
     """Each group's sum of squared residuals, and its degrees of freedom.
 
     A noisy group's error in the shared parameters shows in a quiet group's residuals. So the few groups with
     much say in those parameters are judged by a fit of their own, if they have the points for it.
     """
-    squares, dofs = np.bincount(codes, residuals**2), np.bincount(codes, 1 - leverages)
-    says = np.bincount(codes, (shared_basis**2).sum(axis=0))
+    squares, dofs = group_sums(codes, residuals**2), group_sums(codes, 1 - leverages)
+    says = group_sums(codes, (shared_basis**2).sum(axis=0))
     for group in np.flatnonzero((says > _MUCH_SAY) & (dofs + says > len(shared_basis) + _FEW_DOF)).tolist():
         members = codes == group
         _, singular, rows = np.linalg.svd(shared_basis[:, members], full_matrices=False)
@@ -107,5 +112,5 @@ def compare_groups(squares: Floats, dofs: Floats) -> GroupSizes:
 def group_noise(sizes: GroupSizes, codes: Ints, owners: Ints, shared_basis: Floats) -> GroupNoise:
     """`shared_basis` is the rows of the basis for the shared directions."""
     weighted = shared_basis * sizes.variances[codes]
-    parts = np.bincount(codes, (weighted * shared_basis).sum(axis=0))
+    parts = group_sums(codes, (weighted * shared_basis).sum(axis=0))
     return GroupNoise(sizes, owners, weighted @ shared_basis.T, parts / (parts.sum() or 1.0))
