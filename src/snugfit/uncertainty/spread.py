@@ -8,6 +8,7 @@ from snugfit.arrays import Bools, Floats
 from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
+from snugfit.engine.solutions import Status
 from snugfit.uncertainty.fitted import Fitted, remembered
 from snugfit.uncertainty.noise import Noise, assess_noise
 from snugfit.uncertainty.noise.groups import SUSPECT, GroupSizes, compare_groups, group_noise, group_scatter
@@ -30,6 +31,11 @@ def noise_kind(fit: Fitted) -> str:
 def is_vast(fit: Fitted) -> bool:
     """Whether there are too many parameters for anything that needs the whole Jacobian."""
     return fit.solutions.free.size > _MOST_CORRECTED
+
+
+def has_basis(fit: Fitted) -> bool:
+    """Whether the whole basis can be formed, and is not lost to rounding, as that of a fit that ran off may be."""
+    return not is_vast(fit) and (fit.status is Status.CONVERGED or bool(fit.linearisation.leverages.max() < 2))
 
 
 @remembered
@@ -73,7 +79,7 @@ def describe_groups(fit: Fitted, sizes: GroupSizes) -> str:
 def _pooled_noise(fit: Fitted, sizes: Floats | None) -> Noise:
     """The noise that is left once each point's group's size is divided out."""
     linear = fit.linearisation
-    if not linear.rank or is_vast(fit):
+    if not linear.rank or not has_basis(fit):
         return plain_noise(fit)
     # A measured x with an error holds part of its residual, so an order or a trend in it would be made by the noise.
     x, sigma = linear.nearest_x, sigmas_of(fit)

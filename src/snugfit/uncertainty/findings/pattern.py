@@ -19,7 +19,7 @@ from snugfit.uncertainty.influence import unexplained_shares
 from snugfit.uncertainty.noise import Symptom, assess_noise
 from snugfit.uncertainty.noise.groups import compare_groups, group_sums
 from snugfit.uncertainty.noise.rule import CLEAR
-from snugfit.uncertainty.spread import describe_groups, group_sizes, is_vast, noise_of, sigmas_of
+from snugfit.uncertainty.spread import describe_groups, group_sizes, has_basis, noise_of, sigmas_of
 
 _MOST_POINTS, _MOST_RANK, _MOST_VARIABLES = 500, 20, 8  # With more points the noise rule sees as much.
 _SIZES, _SHARES = np.array([1, 2, 4]), np.array([0.5, 0.25, 0.25])  # New directions, and their shares of the level.
@@ -50,7 +50,7 @@ class _Points(NamedTuple):
 def symptoms(fit: Fitted) -> Symptoms:
     """Any clear pattern in the residuals, and any clear unevenness. A vast fit has only its groups compared."""
     between = _between_groups(fit)
-    pattern, uneven = Symptoms() if is_vast(fit) else _along_x(fit, has_groups_apart=between is not None)
+    pattern, uneven = _along_x(fit, has_groups_apart=between is not None) if has_basis(fit) else Symptoms()
     return Symptoms(pattern, between or uneven)
 
 
