@@ -99,6 +99,7 @@ class Fitted:
     def corr(self) -> Floats:
         """The correlations of the parameters; NaN for one whose error is not finite, and 0 for one that is fixed."""
         errors, root = self.solutions.errors[0], self.linearisation.root
+        root = np.where(np.isfinite(errors)[:, None], root, 0.0)
         lengths = lengths_of(root)
         unit = root / np.where(lengths > 0, lengths, 1.0)[:, None]
         corr: Floats = np.clip(unit @ unit.T, -1.0, 1.0)
