@@ -1,11 +1,12 @@
 """Families of plain formulas with random truths, units and sampling, for the search to be tried on."""
 
+import re
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 from search_frames import FAR, Family, Frame, named
-from search_fresh import FRESH
+from search_fresh import FRESH, LAST
 
 from snugfit.model.formula import formula_model
 
@@ -265,7 +266,7 @@ HELD_OUT = {
         least_points=100,
     ),
 }
-FAMILIES = TUNED | HELD_OUT | FRESH
+FAMILIES = TUNED | HELD_OUT | FRESH | LAST
 
 
 class Case(NamedTuple):
@@ -284,7 +285,7 @@ def simulate(name: str, seed: int, most_points: int = 100_000, *, counts: bool =
     frame = Frame(rng, n_points := round(low * (high / low) ** rng.random()), family.offset, counts)
     shares = np.sort(rng.random(n_points)) if rng.random() < 0.5 else np.linspace(0, 1, n_points)
     x = frame.L * 10 ** (family.decades * (shares - 1)) if family.decades else frame.x0 + frame.L * shares
-    data = {"x": x, "z": rng.uniform(1, 2, n_points)} if "z" in family.formula else {"x": x}
+    data = {"x": x, "z": rng.uniform(1, 2, n_points)} if re.search(r"\bz\b", family.formula) else {"x": x}
     model, truth = formula_model(family.formula, tuple(data)), family.truth(frame)
     clean = model.values(np.array([truth]), np.array([*data.values()]))[0]
     data["y"] = clean + rng.normal(size=n_points) * max(clean.std(), 1e-9 * np.abs(clean).max()) * frame.log(1e-3, 0.1)

@@ -212,3 +212,92 @@ FRESH = {
         least_points=12,
     ),
 }
+
+# Written after the search had been mended for those above.
+LAST = {
+    "surge": Family(
+        "A*(x/tp)**al*exp(al*(1 - x/tp)) + c", lambda d: [d.Y, d.L * d.u(0.1, 0.5), d.log(1, 10), d.level()], decades=2
+    ),
+    "Moyal": Family(
+        "A*exp(-0.5*((x - mp)/xi + exp(-(x - mp)/xi))) + B*exp(-x/L0)",
+        lambda d: [d.Y, d.at(0.2, 0.6), d.width(0.015, 0.06), d.height(), d.L * d.log(0.1, 1)],
+        least_points=30,
+    ),
+    "Breit-Wigner": Family(
+        "k/((x**2 - M**2)**2 + M**2*G**2) + b",
+        lambda d: named(m=d.at(0.2, 0.8), g=d.width(0.02, 0.2))(lambda m, g: [d.Y * (m * g) ** 2, m, g, d.level()]),
+        100,
+        least_points=15,
+    ),
+    "avoided crossing": Family(
+        "(f1 + s*(x - x0))/2 + sqrt((s*(x - x0))**2 + 4*g**2)/2",
+        lambda d: [d.level(), d.sign() * d.Y / d.L, d.at(0.3, 0.7), d.Y * d.log(0.02, 0.2)],
+        100,
+    ),
+    "Langevin": Family(
+        "Ms*(1/tanh(mu*x/4.14e-21) - 4.14e-21/(mu*x)) + chi*x",
+        lambda d: [d.Y, 4.14e-21 * d.log(5, 50) / d.L, d.u(-0.3, 0.3) * d.Y / d.L],
+        decades=2,
+    ),
+    "Lennard-Jones": Family(
+        "4*eps*((sig/x)**n - (sig/x)**6) + E0",
+        lambda d: [d.Y, d.L * d.u(0.42, 0.5), d.u(9, 14), d.level()],
+        decades=0.4,
+    ),
+    "Birch-Murnaghan": Family(
+        "E0 + 9*V0*B0/16*(((V0/x)**(2/3) - 1)**3*Bp + ((V0/x)**(2/3) - 1)**2*(6 - 4*(V0/x)**(2/3)))",
+        lambda d: [d.level(), d.L * d.u(0.7, 0.9), 30 * d.Y / d.L, d.u(3, 6)],
+        decades=0.2,
+    ),
+    "titration of two protons": Family(
+        "(A + B*10**(x/u - pK1) + C*10**(2*x/u - pK1 - pK2))/(1 + 10**(x/u - pK1) + 10**(2*x/u - pK1 - pK2))",
+        lambda d: [d.level(), d.level(), d.L / 12, d.u(2, 5), d.level(), d.u(7, 10)],
+        least_points=30,
+    ),
+    "Cole-Cole": Family(
+        "ei + de*(1 + (x*tau)**a*cos(a*pi/2))/(1 + 2*(x*tau)**a*cos(a*pi/2) + (x*tau)**(2*a))",
+        lambda d: [d.level(), d.Y, d.log(30, 3000) / d.L, d.u(0.4, 1)],
+        decades=5,
+    ),
+    "step response": Family(
+        "K*(1 - exp(-damp*wn*x)/sqrt(1 - damp**2)*sin(wn*sqrt(1 - damp**2)*x + acos(damp)))",
+        lambda d: [d.Y, d.log(0.03, 0.7), d.omega(2, 10)],
+        least_points=40,
+    ),
+    "transit": Family(
+        "F0 - depth*min(1, max(0, (T/2 - abs(x - tc))/ing))",
+        lambda d: [d.level(), d.Y, d.L * d.u(0.2, 0.4), d.at(0.3, 0.7), d.L * d.u(0.03, 0.08)],
+        FAR,
+        least_points=60,
+    ),
+    "microlensing": Family(
+        "Fs*(u0**2 + ((x - t0)/tE)**2 + 2)/sqrt((u0**2 + ((x - t0)/tE)**2)*(u0**2 + ((x - t0)/tE)**2 + 4)) + Fb",
+        lambda d: [d.Y, d.log(0.1, 1), d.at(0.3, 0.7), d.width(0.05, 0.3), d.level()],
+        FAR,
+        least_points=30,
+    ),
+    "diode": Family(
+        "Is*(exp(x/(n*0.02585)) - 1) + x/Rp", lambda d: [d.Y * 1e-4, d.L / 0.02585 / d.u(8, 14), d.L / d.height()]
+    ),
+    "tilted spot": Family(
+        "A*exp(-((x - x0)**2/sx**2 - 2*rho*(x - x0)*(z - z0)/(sx*sz) + (z - z0)**2/sz**2)/(2*(1 - rho**2))) + c",
+        lambda d: [
+            *(d.Y, d.at(0.3, 0.7), d.width(0.07, 0.2), d.u(-0.8, 0.8)),
+            *(d.u(1.3, 1.7), d.log(0.07, 0.2), d.level()),
+        ],
+        100,
+        least_points=150,
+    ),
+    "quantum oscillations": Family(
+        "A*exp(-B/x)*cos(2*pi*F/x + phi) + c",
+        lambda d: [d.Y, d.L * d.log(0.2, 1.5), d.L * d.log(2, 12), d.phase(), d.level()],
+        decades=0.5,
+        least_points=200,
+    ),
+    "log-periodic": Family(
+        "A + B*x**m*(1 + C*cos(w*log(x) + phi))",
+        lambda d: named(m=d.u(0.2, 0.8))(lambda m: [d.level(), d.Y / d.L**m, m, d.u(0.05, 0.3), d.u(4, 20), d.phase()]),
+        decades=2,
+        least_points=100,
+    ),
+}

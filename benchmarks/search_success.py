@@ -1,7 +1,7 @@
 """How often a fit with no start reaches the ssr of one started at the truth, and at what cost.
 
 Usage: python benchmarks/search_success.py [--cases N] [--first SEED] [--points N] [--counts] [--opaque]
-       [tuned | held-out | fresh | FAMILY ...]
+       [tuned | held-out | fresh | last | FAMILY ...]
 """
 
 import argparse
@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import numpy as np
-from search_families import FAMILIES, FRESH, HELD_OUT, TUNED, Case, simulate
+from search_families import FAMILIES, FRESH, HELD_OUT, LAST, TUNED, Case, simulate
 
 import snugfit as sf
 from snugfit.engine.drive import run
@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--opaque", action="store_true", help="as Python functions that cannot be traced")
     parser.add_argument("--points", type=int, default=100_000, help="the most in a curve")
     options = parser.parse_args()
-    groups = {"tuned": TUNED, "held-out": HELD_OUT, "fresh": FRESH}
+    groups = {"tuned": TUNED, "held-out": HELD_OUT, "fresh": FRESH, "last": LAST}
     names = [name for given in options.families for name in groups.get(given, [given])]
     n_missed = n_cases = 0
     print(f"{'family':30} {'calls':>6} {'work':>10}  missed: seed (points, excess)")

@@ -28,6 +28,17 @@ def test_generated_families_in_any_units(name):
         assert excess(simulate(name, seed, most_points=5000)) <= SLACK
 
 
+@pytest.mark.parametrize("name", ["one peak", "decay", "consecutive reactions", "log-normal"])
+def test_counts_need_no_start(name):
+    cases = [simulate(name, seed, most_points=3000, counts=True) for seed in range(2002, 2010)]
+    assert max(excess(case, "poisson") for case in cases if not np.isnan(case.data["y"]).any()) <= SLACK
+
+
+def test_a_function_may_hide_the_constant_that_sets_a_scale():
+    for seed in range(3):
+        assert excess(simulate("Langevin", seed, most_points=1001), opaque=True) <= SLACK
+
+
 @pytest.mark.parametrize("name", ["one peak", "decay", "logistic", "sine"])
 def test_easy_models_stop_early(name):
     calls = []

@@ -11,7 +11,8 @@ from snugfit.model.function_called import FunctionModel
 from snugfit.search.sketch import Sketch
 
 _N_PROBES = 24
-_STRAIGHT_WITHIN = 1e-9
+_STRAIGHT_WITHIN, _SEEN = 1e-9, 1e-13
+_DECADES = 30  # To either side of 1: room for the constants of physics.
 
 
 def draw_blindly(sketch: Sketch, names: Iterable[str]) -> None:
@@ -29,6 +30,11 @@ def draw_blindly(sketch: Sketch, names: Iterable[str]) -> None:
         sketch.assign(name, np.where(values, values, 1.0))
 
 
+def draw_widely(sketch: Sketch, name: str) -> None:
+    """Give a parameter any size at all, since a function may hide a constant that sets its scale."""
+    sketch.assign(name, 10 ** sketch.rng.uniform(-_DECADES, _DECADES, sketch.n))
+
+
 def _one_of(rows: list[Floats], rng: np.random.Generator) -> Floats:
     picked: Floats = np.choose(rng.integers(len(rows), size=len(rows[0])), rows)
     return picked
@@ -44,10 +50,14 @@ def probed(problem: Problem, sketch: Sketch) -> Problem:
     straight: list[int] = []
     for j in sorted(set(range(len(model.params))) - problem.fixed):
         step = np.zeros(points.shape)
-        step[:, [*straight, j]] = points[:, [*straight, j]]
+        step[:, j] = points[:, j]
+        effect = np.abs(base - model.values(points - 0.5 * step, x)).max(axis=1)
+        # The others move by unequal shares, or a ratio such as a/b would not change.
+        step[:, straight] = points[:, straight] * sketch.rng.uniform(0.3, 0.8, (len(points), len(straight)))
         half, quarter = (model.values(points - share * step, x) for share in (0.5, 0.75))
         bend, size = np.abs(base - 3 * half + 2 * quarter).max(axis=1), np.abs(base).max(axis=1)
         usable = np.isfinite(bend) & (size > 0)
-        if usable.any() and (bend <= _STRAIGHT_WITHIN * size)[usable].all() and (base != half)[usable].any():
+        # A parameter that does nothing at these values looks straight too.
+        if (bend <= _STRAIGHT_WITHIN * size)[usable].all() and (effect > 1e3 * bend + _SEEN * size)[usable].any():
             straight.append(j)
     return replace(problem, model=replace(model, straight=tuple(straight)))

@@ -90,7 +90,7 @@ class Explorer:
             if not (self.spread > 0).any():
                 low, high = np.sort(starts, axis=0)[[n // 4, n // 2 + n // 4]]
                 self.spread = high - low
-            if done and self.layout.root and not (self.costs.size and self.leaves_noise):
+            if done and not (self.costs.size and self.leaves_noise):
                 guessed = candidates(self.problem, self.known, marks, self.rng, n, guessing=True)
                 starts = np.concatenate([starts, guessed])
         elif part:

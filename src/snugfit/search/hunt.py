@@ -43,7 +43,11 @@ def hunt(problem: Problem, known: Floats, seed: int) -> Hunt:
         return first
     # Neighbours can misjudge which points are outliers, and a few counts their own variance, so ask the first fit.
     values = values_at(simple, first.fits[0].params[0])
-    judged = discounted(simple, values) if is_robust else replace(simple, sigma=np.sqrt(values + _LEAST_COUNT)[None])
+    judged = (
+        discounted(simple, values)
+        if is_robust
+        else replace(simple, sigma=np.sqrt(np.fmax(values, 0) + _LEAST_COUNT)[None])
+    )
     second = _hunt_through(problem, judged, known, rng)
     return second._replace(fits=ranked(problem, first.fits + second.fits))
 
@@ -66,8 +70,20 @@ def _hunt_through(problem: Problem, simple: Problem, known: Floats, rng: np.rand
             explorer = whole
     is_exact = problem.loss is Loss.SQUARES and problem.x_sigma is None and problem.cov_root is None
     starts = explorer.finalists(AS_GOOD if is_exact else max(_WITHIN_REACH, explorer.n_points))
+    if problem.loss is Loss.POISSON:
+        starts = np.array([_above_zero(simple, start) for start in starts])
     fits = [solve(replace(problem, start=start[None])) for start in starts]
     return Hunt([_without_phantoms(problem, fit) for fit in ranked(problem, fits)], is_complete, explorer)
+
+
+def _above_zero(simple: Problem, params: Floats) -> Floats:
+    """Parameters nearby that expect no negative count, from which the solver would be thrown far."""
+    for _ in range(4):
+        if simple.sigma is None or not (is_low := values_at(simple, params) < 0).any():
+            break
+        simple = replace(simple, y=np.where(is_low, 0.5, simple.y), sigma=np.where(is_low, _LEAST_COUNT, simple.sigma))
+        params = refine(simple, params[None], _TRIAL_STEPS)[0][0]
+    return params
 
 
 def _without_phantoms(problem: Problem, fit: Solutions) -> Solutions:

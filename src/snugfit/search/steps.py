@@ -10,7 +10,7 @@ from snugfit.engine.drive import run
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import QUICK_TOLERANCE, Problem
 from snugfit.model.function_called import OUT_OF_DOMAIN, FunctionModel, hushed
-from snugfit.search.blind import draw_blindly
+from snugfit.search.blind import draw_blindly, draw_widely
 from snugfit.search.landmarks import Landmarks
 from snugfit.search.roles import Roles
 from snugfit.search.shapes import layout_of
@@ -27,7 +27,8 @@ def candidates(
 ) -> Floats:
     """n starts, (n, n_params), that share the `known` values and differ where those are NaN; linear ones are 0.
 
-    Where roles may have been misread, `guessing` first gives one parameter any of the data's scales.
+    Where roles may have been misread, `guessing` first gives one parameter any of the data's scales, or in a
+    Python function any size at all.
     """
     layout, names = layout_of(problem.model, problem.fixed), problem.model.params
     linear, known = list(layout.linear), known.copy()
@@ -36,7 +37,11 @@ def candidates(
     with np.errstate(all="ignore"):
         # A phase is always an angle, and one on the scale of x or y could lose all its digits.
         if guessing and (unknown := sorted(sketch.open - {names[j] for j in layout.linear | layout.phases})):
-            draw_blindly(sketch, [unknown[rng.integers(len(unknown))]])
+            name = unknown[rng.integers(len(unknown))]
+            if layout.root:
+                draw_blindly(sketch, [name])
+            else:
+                draw_widely(sketch, name)
         if layout.root:
             with suppress(RecursionError):  # Too deep a graph is searched as if it had none.
                 sketch.draw(layout.root, {names[j] for j in layout.nonlinear})
