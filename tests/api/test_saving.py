@@ -108,12 +108,17 @@ def test_an_altered_file_with_a_good_checksum_is_refused_or_usable(kind, path, n
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
-    ("kind", "key", "index", "value"), [("started", "params", 1, 4e-10), ("shared", "unit_errors", 3, "nan")]
+    ("kind", "part", "key", "index", "value"),
+    [
+        ("started", "solution", "params", 1, 4e-10),
+        ("shared", "solution", "unit_errors", 3, "nan"),
+        ("shared", "data", "y", 30, 1e308),
+    ],
 )
-def test_a_solution_that_does_not_suit_its_data_is_refused(kind, key, index, value, path):
+def test_a_solution_that_does_not_suit_its_data_is_refused(kind, part, key, index, value, path):
     fit_of(kind).save(path)
     whole = json.loads(path.read_text())
-    whole["fit"]["solution"][key][index] = value
+    whole["fit"][part][key][index] = value
     path.write_text(json.dumps(whole | {"checksum": checksum(whole["fit"])}))
     with pytest.raises(sf.InputError, match="damaged"):
         sf.load(path)

@@ -49,6 +49,8 @@ def restored(content: Any) -> Fit:
         linear = fit.linearisation
         _require(not linear.began or np.isfinite(linear.fitted).all(), "the parameters")
         _require(solutions.factor is None or not np.isnan(linear.root).all() or not linear.root.size, "the factor")
+        has_scatter = linear.began and np.isfinite(solutions.outcomes["scatter"][0])
+        _require(not has_scatter or np.isfinite(linear.pulls @ linear.pulls), "the residuals")
         noise_of(fit)
     return fit
 
