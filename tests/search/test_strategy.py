@@ -13,6 +13,7 @@ from snugfit.engine.solve import solve
 from snugfit.model.formula import formula_model
 from snugfit.search import explore
 from snugfit.search.domain import NotFiniteError
+from snugfit.search.shapes import layout_of
 from snugfit.search.strategy import best_fit, better_minimum
 
 PEAK, SINE = "a*exp(-(x-m)**2/(2*s**2)) + c", "a*sin(w*x + p) + c"
@@ -226,3 +227,8 @@ def test_a_function_that_overflows_on_the_way_does_not_end_the_search():
 
     x = np.linspace(0.1, 10, 8)
     assert sf.fit(decay, x, x, start=[3, 0.5, 1]).ssr < 1e-6
+
+
+def test_a_long_product_is_read_without_recursion():
+    model = formula_model("a" + "*(x+b)/(x+c)" * 1500)
+    assert layout_of(model, frozenset()).nonlinear == {1, 2}

@@ -20,10 +20,10 @@ from snugfit.model.builtins import BUILTINS
 from snugfit.model.combine import builtin_model
 from snugfit.model.model import Model
 from snugfit.progress import progress
+from snugfit.uncertainty.findings import ROWS_LOST
 from snugfit.uncertainty.ranking import Row, ranked
 
 _POINTS_PER_PARAM = 2  # With fewer, a built-in is not tried unasked.
-_ROWS_LOST = ("rows_dropped", "rows_skipped")
 
 
 def compare(
@@ -140,7 +140,7 @@ def _on_common_rows(datasets: list[Dataset]) -> list[Dataset]:
 
     def narrowed(data: Dataset) -> Dataset:
         kept, sigma = np.flatnonzero(np.isin(data.rows, common)), data.sigma
-        lost = (finding for other in datasets for finding in other.findings if finding.code in _ROWS_LOST)
+        lost = (finding for other in datasets for finding in other.findings if finding.code in ROWS_LOST)
         return replace(
             data,
             x=data.x.take(kept, axis=1),
@@ -227,6 +227,6 @@ def _concluded(rows: Sequence[Row[Fit]], findings: Iterable[Finding]) -> Compari
     if rows[0].note:
         found.insert(0, Finding("none_ranked", "No model gave a sound fit, so none is ranked. Try simpler ones."))
     for finding in found:
-        if finding.code in (*_ROWS_LOST, "none_ranked"):
+        if finding.code in (*ROWS_LOST, "none_ranked"):
             warnings.warn(finding.message, FitWarning, stacklevel=3)
     return Comparison(rows, found)

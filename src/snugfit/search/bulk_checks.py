@@ -110,7 +110,7 @@ def first_looks(solutions: Solutions, constants: Floats) -> Ints:
 def close_looks(problem: Problem, solutions: Solutions, constants: Floats, usual_variance: float) -> Ints:
     """Each fit's `Look`. A variance above `usual_variance` is suspect."""
     looks, variance = first_looks(solutions, constants), variances(solutions)
-    amplitudes = _amplitudes(problem.model, problem.fixed)
+    amplitudes = _amplitudes(problem.model.outline, problem.fixed)
     sizes = np.abs(solutions.params[:, amplitudes]) / solutions.errors[:, amplitudes]
     is_faint = ~(sizes.min(axis=1, initial=np.inf) > _FIRM_AMPLITUDE * np.sqrt(variance))
     is_faint |= constants - solutions.cost < 2 * _FIRM_AMPLITUDE**2 * variance

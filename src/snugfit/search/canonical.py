@@ -19,6 +19,7 @@ from snugfit.search.canonical_probes import FormulaProbe, FunctionProbe
 
 _APART = 0.25  # Locations closer than this share of their width do not say which term is which.
 _STAYED = 0.5  # A Python function is not probed while its parameters are within this share of the start.
+_MOST_PARAMS = 150  # Past this, finding the symmetries would take far longer than the fit.
 _NO_SYMMETRY = Symmetries()
 _known: WeakKeyDictionary[Model, Symmetries] = WeakKeyDictionary()
 
@@ -52,6 +53,8 @@ def canonical(problem: Problem, params: Floats, near: Floats | None = None) -> F
 
 def _symmetries(problem: Problem, params: Floats, near: Floats | None) -> Symmetries:
     model = problem.model
+    if len(model.params) > _MOST_PARAMS:
+        return _NO_SYMMETRY
     with np.errstate(all="ignore"):
         if model.expression is not None:
             found = discover(FormulaProbe(model)) if len(model.linear()) < len(model.params) else _NO_SYMMETRY

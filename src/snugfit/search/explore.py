@@ -19,7 +19,7 @@ from snugfit.progress import progress
 from snugfit.search.landmarks import Landmarks
 from snugfit.search.moves import detuned, nudged, recalled, shaken, swapped
 from snugfit.search.rivals import SAME_COST, is_respelling
-from snugfit.search.shapes import layout_of
+from snugfit.search.shapes import layout_of, nodes_of
 from snugfit.search.steps import candidates, refine, screen, values_at
 
 _FINALISTS = 4
@@ -30,6 +30,7 @@ _ENOUGH_POINTS = 6  # For each parameter, before residuals that look like noise 
 _PROGRESS = 0.02  # A gain of this share of the cost, or of the noise's variance, renews the search's patience.
 _PLAINLY_NOISE = 1.3  # Residuals with less order than this, as nine in ten of pure noise have, end a search at once.
 _MOST_WORK = 1e10  # Evaluations times their `effort`, roughly points times parameters: about half a minute.
+_NODES_PER_PARAM = 8  # In a usual formula. A longer one costs by its length.
 _CALL_WORK = 20_000  # Points that the tape gets through in the time that a call to Python takes.
 
 
@@ -47,7 +48,8 @@ class Explorer:
         self.left = marks  # The landmarks of the best fit's residuals.
         self.n_points, self.work = len(marks.y), 0.0
         per_param = self.n_points if self.layout.root else 2 * self.n_points + _CALL_WORK
-        self.effort = per_param * len(known) * (1 + len(known) / 32)
+        length = len(nodes_of(self.layout.root)) / _NODES_PER_PARAM if self.layout.root else 0
+        self.effort = per_param * max(len(known), length) * (1 + len(known) / 32)
         self.floor = _ROUNDING * float(np.square(marks.y * marks.weights).sum())
         self.spread = np.zeros(len(known))
 

@@ -42,9 +42,13 @@ class Layout(NamedTuple):
     switches: tuple[tuple[Node, list[int]], ...] = ()
 
 
-@lru_cache(maxsize=256)
 def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
     """The layout of the parameters that are not fixed."""
+    return _layout(model.outline, fixed)
+
+
+@lru_cache(maxsize=256)
+def _layout(model: Model, fixed: frozenset[int]) -> Layout:
     linear = frozenset(model.linear(fixed))
     nonlinear = frozenset(range(len(model.params))) - fixed - linear
     if model.expression is None:
@@ -89,7 +93,7 @@ def _swaps(pieces: list[tuple[Node, list[int]]]) -> Iterator[tuple[list[int], li
 def _pieces(root: Node, variables: frozenset[str]) -> list[frozenset[str]]:
     """The names that each term, factor or branch has to itself, from the outside in."""
     found: list[frozenset[str]] = []
-    queue = [root]
+    queue, seen = [root], {root}
     for node in queue:
         if node.op in SUMS:
             children = [term.whole for term in terms(node, variables)]
@@ -98,7 +102,8 @@ def _pieces(root: Node, variables: frozenset[str]) -> list[frozenset[str]]:
         children = [child for child in children if child.names & variables]
         for child in children if len(children) > 1 else ():
             found.append(child.names.difference(*(other.names for other in children if other is not child)))
-        queue.extend(child for child in children if child not in queue)
+        queue.extend(child for child in dict.fromkeys(children) if child not in seen)
+        seen.update(children)
     return found
 
 
@@ -136,14 +141,20 @@ def terms(node: Node, variables: frozenset[str]) -> tuple[Term, ...]:
     return (*found, Term(constant, ONE, constant)) if constant else tuple(found)
 
 
-def _factored(node: Node, variables: frozenset[str]) -> tuple[Node, Node]:
-    if not node.names & variables:
-        return node, ONE
-    if node.op == "neg":
-        coefficient, shape = _factored(node.args[0], variables)
-        return number(-1) if coefficient is ONE else -coefficient, shape
-    if node.op not in ("mul", "div"):
-        return ONE, node
-    pairs = zip(*(_factored(arg, variables) for arg in node.args), strict=True)
-    coefficient, shape = (a if b is ONE else a / b if node.op == "div" else b if a is ONE else a * b for a, b in pairs)
-    return coefficient, shape
+def _factored(root: Node, variables: frozenset[str]) -> tuple[Node, Node]:
+    """A product's coefficient and shape."""
+    done: dict[Node, tuple[Node, ...]] = {}
+    for node in in_order([root]):
+        if not node.names & variables:
+            done[node] = node, ONE
+        elif node.op == "neg":
+            coefficient, shape = done[node.args[0]]
+            done[node] = number(-1) if coefficient is ONE else -coefficient, shape
+        elif node.op in ("mul", "div"):
+            pairs = zip(*(done[arg] for arg in node.args), strict=True)
+            done[node] = tuple(
+                a if b is ONE else a / b if node.op == "div" else b if a is ONE else a * b for a, b in pairs
+            )
+        else:
+            done[node] = ONE, node
+    return done[root][0], done[root][1]
