@@ -373,3 +373,8 @@ def test_several_variables_in_any_layout(cover):
 def test_bad_functions_are_named(function, start, message):
     with pytest.raises(sf.InputError, match=message):
         sf.fit(function, X, Y, start=start)
+
+
+def test_differences_survive_values_whose_products_underflow():
+    fit = sf.fit(lambda x, a, k: np.array([a * math.exp(-k * t) for t in x]), X, 1e-140 * np.exp(-X / 2), search=True)
+    assert fit.params == pytest.approx({"a": 1e-140, "k": 0.5}, rel=1e-6, abs=0)

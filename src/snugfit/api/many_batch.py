@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from snugfit.engine.problem import FULL_TOLERANCE, QUICK_TOLERANCE, Loss, Proble
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import in_threads, solve_chunk
 from snugfit.kernels import state
+from snugfit.lazy import cached_property
 from snugfit.model.function_called import FunctionModel, as_values, call
 from snugfit.model.model import Model
 from snugfit.progress import progress

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +12,7 @@ from snugfit.api.many_batch import Batch
 from snugfit.api.many_result import Fits, warn_of
 from snugfit.api.result import Fit
 from snugfit.errors import Finding
+from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 from snugfit.uncertainty.bulk import Records, record_type
 

@@ -5,7 +5,7 @@ import operator
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from snugfit.data.dataset import Dataset
 from snugfit.engine.solutions import STATUSES, Status
 from snugfit.errors import Finding, FitWarning, InputError, listing, suggestion
 from snugfit.kernels import state
+from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 from snugfit.uncertainty.bulk import Records, are_flat, ends, reach
 from snugfit.uncertainty.derive import read_quantity

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from snugfit.data.names import label_of
 from snugfit.data.parse import Reading, read_long_text, read_text
 from snugfit.data.times import CellError
 from snugfit.errors import InputError
+from snugfit.lazy import cached_property
 
 INDICES = Rows("index", range(2**62))
 _LONGEST_SHOWN = 40

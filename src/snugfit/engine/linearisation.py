@@ -7,7 +7,6 @@ the weighted data move by e. This stays accurate where the covariance matrix of 
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from snugfit.engine.solutions import Solutions
 from snugfit.kernels.losses import robust_shares
 from snugfit.kernels.measure import KEPT_RESIDUAL, KEPT_WEIGHT, KEPT_X
 from snugfit.kernels.state import NOT_FINITE
+from snugfit.lazy import cached_property
 from snugfit.model.shared import SharedModel
 
 _PIECE = 8192

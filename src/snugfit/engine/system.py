@@ -6,13 +6,13 @@ then refined with residuals in double-double arithmetic (Björck, "Iterative ref
 solutions I", 1967).
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.rank import lengths_of
+from snugfit.lazy import cached_property
 
 _EPS = float(np.finfo(float).eps)
 _ROUNDING = 16 * _EPS  # The share of an equation's terms by which it may miss and still hold.

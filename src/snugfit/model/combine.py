@@ -121,7 +121,11 @@ def _marked(right: str, left: str) -> tuple[str, dict[str, _Part]]:
     marked = _WORD.sub(mark, right)
     if not parts:
         return right, {}
-    parse(left + re.sub(r"__part\d+", "", marked))  # A fault is shown without the marks.
+    try:
+        parse(left + marked)
+    except InputError:
+        parse(left + right)  # The same fault, pointed at in the user's own spelling.
+        raise
     free = {node.name for node in operands(parse(marked).right, SUM + PRODUCT)}
     # Inside a function, a quotient or a power, the word is an ordinary name.
     ordinary = {key: part.word for key, part in parts.items() if key not in free}

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from snugfit.arrays import Floats, Ints
 from snugfit.errors import InputError
 from snugfit.kernels.difference_steps import choose_steps, step_within
 from snugfit.kernels.differences import LEEWAY, take_differences
+from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 
 # How a function says that parameters are outside its domain. Any other exception is a fault, and is never caught.
@@ -239,7 +240,7 @@ class Differences:
                 # The function moves in jumps. A short span across them is a slope, and a long one says nothing.
                 rows[1 + j] *= not is_far
                 return math.nan
-            saturates = 1e-5 * target < change < target and not 0.5 < new_change * step / (change * new_step) < 2
+            saturates = 1e-5 * target < change < target and not 0.5 < (new_change / change) * (step / new_step) < 2
             if saturates or new_step == step or not new_change < math.inf:
                 break
             step, rows[1 + j], change = new_step, slope, new_change

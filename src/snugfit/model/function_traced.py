@@ -5,7 +5,7 @@ those constants are further parameters. It is differentiated once, and each func
 """
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from snugfit.expr.simplify import simplify
 from snugfit.expr.trace import Steps, graph_of
 from snugfit.expr.write import write
 from snugfit.kernels.opcodes import Tape
+from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 
 # The share of the model's size, or of its terms' sizes, that two ways of rounding cannot explain.

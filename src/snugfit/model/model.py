@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from snugfit.expr.linear import linear_names
 from snugfit.expr.operators import OPERATORS
 from snugfit.expr.simplify import simplify
 from snugfit.kernels.opcodes import Tape
+from snugfit.lazy import cached_property
 
 MAX_PARAMS = 500  # A step costs the cube of this: a tenth of a second.
 

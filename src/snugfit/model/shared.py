@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.expr.graph import apply, substitute, symbol
 from snugfit.expr.parse import parse
+from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 
 # Up to this many parameters, one dense solve is quicker than a solve in blocks.

@@ -5,7 +5,6 @@ onto that grid, so a few matrix products give the least-squares cost of every en
 """
 
 from dataclasses import replace
-from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.problem import Problem
+from snugfit.lazy import cached_property
 
 _LEAST_GRID, _MOST_GRID = 128, 1024
 _MOST_FLOATS = 6_000_000  # In a library's tables: 48 MB.

@@ -18,7 +18,6 @@ from snugfit.search.shapes import layout_of
 from snugfit.search.sketch import Sketch
 from snugfit.search.steps import landmarks_of, refine, values_at
 
-_LOST = 1e-14  # A share of y that is no more than its rounding.
 _TRIAL_STEPS = 12  # On all of a long curve, to rank the minima of its reduction.
 _FEW_COUNTS, _LEAST_COUNT = 20, 0.1
 _WITHIN_REACH = 30.0  # Variances by which a minimum of a stand-in may trail and yet be the real Problem's best.
@@ -73,7 +72,7 @@ def _hunt_through(problem: Problem, simple: Problem, known: Floats, rng: np.rand
     if problem.loss is Loss.POISSON:
         starts = np.array([_above_zero(simple, start) for start in starts])
     fits = [solve(replace(problem, start=start[None])) for start in starts]
-    return Hunt([_without_phantoms(problem, fit) for fit in ranked(problem, fits)], is_complete, explorer)
+    return Hunt(ranked(problem, fits), is_complete, explorer)
 
 
 def _above_zero(simple: Problem, params: Floats) -> Floats:
@@ -84,22 +83,6 @@ def _above_zero(simple: Problem, params: Floats) -> Floats:
         simple = replace(simple, y=np.where(is_low, 0.5, simple.y), sigma=np.where(is_low, _LEAST_COUNT, simple.sigma))
         params = refine(simple, params[None], _TRIAL_STEPS)[0][0]
     return params
-
-
-def _without_phantoms(problem: Problem, fit: Solutions) -> Solutions:
-    """The fit with zero for each term that is lost in the rounding of y, so that its shape is seen to be open."""
-    layout, size = layout_of(problem.model, problem.fixed), np.fmax.reduce(np.abs(problem.y[0]))
-    weighted = problem.y if problem.sigma is None else problem.y / problem.sigma
-    if not (layout.amplitudes and fit.ssr[0] <= np.nansum((_LOST * weighted) ** 2)):
-        return fit
-    columns = problem.model.columns(fit.params[0], problem.x[0])[1:]
-    lost = [j for j in layout.amplitudes if np.abs(fit.params[0, j] * columns[j]).max() <= _LOST * size]
-    if not lost:
-        return fit
-    start = fit.params.copy()
-    start[:, lost] = 0.0
-    rest = solve(replace(problem, start=start, fixed=problem.fixed | layout.nonlinear | set(lost)))
-    return solve(replace(problem, start=rest.params))
 
 
 def ranked(problem: Problem, fits: list[Solutions]) -> list[Solutions]:

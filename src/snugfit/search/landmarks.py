@@ -1,10 +1,9 @@
 """What a curve shows before any model is fitted: where things happen, how fast, and whether it is only noise."""
 
-from functools import cached_property
-
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
+from snugfit.lazy import cached_property
 
 _N_PEAKS = 6
 _OVERSAMPLING = 8  # Frequencies for each that the span resolves; a peak is then off by 0.2 radians at most.

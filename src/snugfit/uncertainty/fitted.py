@@ -1,7 +1,7 @@
 """One finished fit and its textbook figures, which every interval, finding and report starts from."""
 
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -14,6 +14,7 @@ from snugfit.engine.problem import Problem
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import STATUSES, Solutions, Status
 from snugfit.errors import Finding
+from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 from snugfit.uncertainty.scaling import SigmaKind, scale_and_errors
 

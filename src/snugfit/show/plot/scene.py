@@ -1,7 +1,6 @@
 """A fit as something to look at: its points, its sampled curves, and the scales that hold them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from snugfit.arrays import Floats, Ints
 from snugfit.data.dataset import Label
 from snugfit.data.points import on_axis
 from snugfit.errors import InputError
+from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
 from snugfit.show.plot.marks import DENSE, Look, Panel

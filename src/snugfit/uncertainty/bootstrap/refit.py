@@ -5,7 +5,6 @@ any other it is the solver's start.
 """
 
 import warnings
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -18,6 +17,7 @@ from snugfit.engine.solutions import Status
 from snugfit.engine.solve import in_threads, solve
 from snugfit.errors import FitWarning, InputError, listing, suggestion
 from snugfit.kernels.state import CONVERGED
+from snugfit.lazy import cached_property
 from snugfit.model.shared import SharedModel
 from snugfit.progress import progress
 from snugfit.search.canonical import canonical

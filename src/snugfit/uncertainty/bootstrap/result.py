@@ -4,8 +4,6 @@ BCa is that of Efron and Tibshirani, "An Introduction to the Bootstrap", chapter
 taken from the linearised fit, which for a linear model is exact.
 """
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +12,7 @@ from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.solutions import STATUSES, Status
 from snugfit.errors import Finding, InputError, listing
 from snugfit.kernels.state import CONVERGED
+from snugfit.lazy import cached_property
 from snugfit.model.shared import SharedModel
 from snugfit.rounding import span, with_error
 from snugfit.uncertainty.distributions import check_level

@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from snugfit.engine.problem import QUICK_TOLERANCE, Loss, Problem
 from snugfit.errors import InputError
 from snugfit.kernels.opcodes import WIDTH
 from snugfit.kernels.resample import draw, fit_picks
+from snugfit.lazy import cached_property
 from snugfit.model.shared import SharedModel
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.influence import unexplained_shares
