@@ -179,3 +179,15 @@ def test_bad_input_names_its_cause(changes, words):
 
 def test_none_shares_nothing():
     assert sf.fit("m*x", [1, 2, 3], [2, 4, 6], shared=None).params["m"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("options", [{"sigma": 1}, {"sigma": 2}, {"sigma": 1, "x_sigma": 2}, {"x_range": (1, 2)}])
+def test_a_whole_number_that_is_no_position_hides_no_column(options):
+    data = {"t": X, "u": Y, "z": 2 * X + 3 * Y}
+    formula, expected = ("z = a*t + b*u", {"a": 2, "b": 3})
+    if "x_range" in options:
+        formula, expected, data = "z = a*t", {"a": 2}, data | {"z": 2 * X}
+    assert sf.fit(formula, data=data, **options).params == pytest.approx(expected)
+    if "x_range" not in options:
+        fits = sf.fit_many(formula, data=data | {"run": np.arange(41) % 2}, by="run", **options)
+        assert {name: values[0] for name, values in fits.params.items()} == pytest.approx(expected)

@@ -13,7 +13,7 @@ from snugfit.api.prepare import gather_for
 from snugfit.api.result import Fit
 from snugfit.arrays import Bools
 from snugfit.data.dataset import Dataset
-from snugfit.data.gather import as_table
+from snugfit.data.gather import as_meant, as_table
 from snugfit.data.size import should_stream
 from snugfit.data.table import Table
 from snugfit.engine.problem import Problem
@@ -109,7 +109,8 @@ def model_and_points(
         from snugfit.api.functions import function_and_points
 
         return function_and_points(model, x, y, table, start, bounds=bounds, fixed=fixed, **columns)
-    resolved = resolve_model(model, table, x, () if table is None else (y, *columns.values()))
+    taken = () if table is None else as_meant(y, *map(columns.get, ("sigma", "x_sigma", "by")))
+    resolved = resolve_model(model, table, x, taken)
     return resolved, gather_for(resolved, x, y, table, **columns)
 
 

@@ -15,7 +15,7 @@ from snugfit.data.convert import library_of
 from snugfit.data.curve_arrays import stack_of
 from snugfit.data.curve_tables import columns_of, groups_of
 from snugfit.data.curves import Curves
-from snugfit.data.gather import as_table
+from snugfit.data.gather import as_meant, as_table
 from snugfit.data.table import Table
 from snugfit.errors import InputError
 from snugfit.model.model import Model
@@ -90,7 +90,7 @@ def _fits(model: Any, x: Any, y: Any, table: Table | None, by: Any, x_range: Any
     if callable(model):
         resolved, curves = _function_and_curves(model, x, y, table, by, columns, given)
     else:
-        taken = () if table is None else (y, given["sigma"], given["x_sigma"], by)
+        taken = () if table is None else as_meant(y, given["sigma"], given["x_sigma"], by)
         resolved = resolve_model(model, table, np.empty(1) if _is_one_variable(model, x, y) else x, taken)
         response, others = left_names(resolved)
         if others and (table is None or given["x_sigma"] is not None):

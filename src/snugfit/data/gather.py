@@ -166,6 +166,13 @@ class _Points:
         return floats
 
 
+def as_meant(y: Any, sigma: Any, x_sigma: Any, by: Any) -> tuple[Any, Any, Any, Any]:
+    """The arguments that may name columns. A whole-number sigma is a position only if y is one too."""
+    if not isinstance(y, Integral):
+        sigma, x_sigma = (float(given) if isinstance(given, Integral) else given for given in (sigma, x_sigma))
+    return y, sigma, x_sigma, by
+
+
 def choose(
     variables: Sequence[str],
     response: str | None,
@@ -178,9 +185,7 @@ def choose(
 ) -> Roles:
     if table is not None and y is None and response != "y":
         y = response
-    if not isinstance(y, Integral):
-        # A whole number is a position only for someone who gives y by position too.
-        sigma, x_sigma = (float(given) if isinstance(given, Integral) else given for given in (sigma, x_sigma))
+    y, sigma, x_sigma, by = as_meant(y, sigma, x_sigma, by)
     by_columns = _by_columns(by, table)
     named = [sigmas.named_column(choice, table) for choice in (sigma, x_sigma)]
     x_columns, y_column = choose_columns(variables, x, y, table, [*by_columns, *filter(None, named)])
