@@ -52,3 +52,7 @@ def test_an_end_near_zero_or_far_away_keeps_its_meaning():
 
 def test_figures_have_plain_exponents():
     assert [figure(v, 3) for v in (-0.0, 12345.6, 1.234e7, 1.234e-5)] == ["0", "12300", "1.23e7", "1.23e-5"]
+
+
+def test_a_small_value_shares_its_exponent_with_its_error():
+    assert rounded(1.008e-4, 8e-7) == ("1.008e-4", "0.008e-4")

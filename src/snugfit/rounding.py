@@ -99,7 +99,8 @@ def _at(number: Decimal, place: int) -> Decimal:
 def _exponent(size: Decimal, place: int) -> int:
     """Zero unless plain digits would need a run of zeros, before or after them."""
     magnitude = size.adjusted()
-    return magnitude if magnitude < -4 or (magnitude > 5 and place > 0) else 0
+    is_small = magnitude < -4 or (magnitude < -2 and place < -_MOST_ZEROS)
+    return magnitude if is_small or (magnitude > 5 and place > 0) else 0
 
 
 def _written(number: Decimal, exponent: int) -> str:
