@@ -49,7 +49,7 @@ def robust_terms(loss: int, scale: float, residual: Lanes) -> tuple[Lanes, Lanes
     """Each residual's share of full weight, its cost as a share of its square, and the cost's curvature."""
     u = abs(residual) * (1.0 / (BENDS[loss - HUBER] * scale))
     if loss == HUBER:
-        share = select(u > 1.0, 1.0 / u, 1.0)
+        share = 1.0 / select(u > 1.0, u, 1.0)
         return share, share * (2.0 - share), select(u > 1.0, 0.0, 1.0)
     share = 1.0 / (1.0 + u * u)
     if loss == SOFT_L1:
@@ -78,7 +78,7 @@ def _partition(values: Vector, low: int, high: int, bound: float) -> int:
 
 
 @inlined
-def robust_scale(n_free: int, count: int, residuals: Vector) -> float:
+def robust_scale(n_free: int, count: int, last: float, residuals: Vector) -> float:
     """The noise level, from the median size of the residuals. They are left as sizes, in another order.
 
     A fit can pass through n_free points, so with few to spare a higher quantile takes the median's place.
@@ -88,6 +88,10 @@ def robust_scale(n_free: int, count: int, residuals: Vector) -> float:
     n = high = _partition(residuals, 0, count, math.inf)
     position = min(max((n - 1) / 2, n_free + (n - n_free - 1) / 3), n - 1.0)
     wanted, low, draw = int(position), 0, 0
+    # The last scale, which is seldom far off, sets most of the residuals aside in two passes.
+    for share in (1.02, 0.98):
+        split = _partition(residuals, low, high, share * last * _NORMAL_MEDIAN_SIZE)
+        low, high = (low, split) if wanted < split else (split, high)
     while high - low > 1 and low <= wanted:
         draw = (draw * 1103515245 + 12345) & 0x7FFFFFFF
         pivot = residuals[low + (draw * (high - low) >> 31)]

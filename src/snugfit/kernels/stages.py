@@ -65,7 +65,9 @@ def _lowers_barrier(memory: Record, out: Record) -> bool:
 @inlined
 def _rescales(n_free: int, memory: Record, out: Record, residuals: Vector, count: int) -> bool:
     """Take a robust loss's scale from the residuals; True if it moved, so that the cost must be found again."""
-    scale = max(robust_scale(n_free, count, residuals), 100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300)
+    scale = max(
+        robust_scale(n_free, count, out.scale, residuals), 100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300
+    )
     memory.n_rescales += 1
     memory.scale_settled = abs(scale - out.scale) < _SCALE_TOLERANCE * scale or memory.n_rescales > _MOST_RESCALES
     if not memory.scale_settled:
