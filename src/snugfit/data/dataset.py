@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from snugfit.arrays import Floats, Ints
 from snugfit.errors import Finding, listing
+from snugfit.frozen import frozen
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Groups:
     keys: tuple[NDArray[Any], ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Dataset:
     """Finite points, ready to fit. The arrays are C-contiguous, may be the caller's, and are never changed.
 

@@ -1,6 +1,8 @@
 """The two loops that drive the one solver: a compiled one, and one in Python for any other evaluator."""
 
 from collections.abc import Callable
+from functools import lru_cache
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from snugfit.kernels.batch import solve_batch
 from snugfit.kernels.machine import advance, begin, report
 from snugfit.kernels.measure import scratch_size
 from snugfit.kernels.opcodes import WIDTH
-from snugfit.kernels.state import OUTCOME, POISSON, RANK_IN_DOUBT, TRIAL, new_machine
+from snugfit.kernels.state import OUTCOME, POISSON, RANK_IN_DOUBT, TRIAL, Machine, new_machine
 
 # A fit of more points than this returns to Python after each evaluation, so that Ctrl-C can stop it.
 LONG_CURVE = 50_000
@@ -68,12 +70,17 @@ def run(problem: Problem, plan: Plan) -> Results:
         tape, plan.method, plan.free, *bounds_of(problem, plan), *data_of(problem),
         NO_INTS if problem.curves is None else problem.curves,
         NO_INTS if problem.edges is None else problem.edges,
-        new_machine(plan.free.size),
-        np.empty(scratch_size(tape, plan.free.size)),
+        *_room(get_ident(), plan.free.size, scratch_size(tape, plan.free.size)),
         np.empty((1, longest + WIDTH)) if robust else NO_MATRIX,
         results.params, results.errors, results.factors, results.outcomes,
     )  # fmt: skip
     return results
+
+
+@lru_cache(maxsize=16)
+def _room(thread: int, n_free: int, n_scratch: int) -> tuple[Machine, Floats]:
+    """Working memory, which a thread uses again: the compiled loop is done with it when it returns."""
+    return new_machine(n_free), np.empty(n_scratch)
 
 
 def drive(

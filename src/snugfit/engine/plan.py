@@ -1,7 +1,7 @@
 """A Problem in the kernels' terms. This is where shapes are checked, since kernels trust them."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,25 +99,29 @@ def data_of(problem: Problem) -> tuple[Floats, Floats, Floats, Floats]:
 
 def check_shapes(problem: Problem) -> None:
     """Raise ValueError unless every index that a kernel will take lies inside its array."""
-    p, n_points = problem, problem.y.shape[1]
-    n_params, per_curve = len(p.model.params), (len(p.model.variables), n_points)
-    n_curves = len(p.start) if p.curves is None else int(p.curves.max(initial=0)) + 1
-    sound = p.start.shape[1] == n_params
-    for values, shape in (
-        (p.x, per_curve),
-        (p.y, (n_points,)),
-        (p.sigma, (n_points,)),
-        (p.x_sigma, per_curve),
-    ):
-        if values is not None:
-            sound &= values.shape[1:] == shape and (len(values) == 1 or len(values) >= max(n_curves, 1))
-    sound &= p.x_sigma is None or p.sigma is not None
-    for bound in (p.lower, p.upper):
-        sound &= bound is None or bound.shape == (n_params,)
+    p, n_curves = problem, len(problem.start)
     if p.curves is not None:
-        sound &= len(p.curves) == len(p.start) and p.curves.min(initial=0) >= 0
+        _require(len(p.curves) == n_curves and p.curves.min(initial=0) >= 0)
+        n_curves = int(p.curves.max(initial=0)) + 1
     if p.edges is not None:
-        sound &= len(p.edges) > n_curves and p.edges[0] >= 0 and p.edges[-1] <= n_points
-        sound &= bool((np.diff(p.edges) >= 0).all())
-    if not sound:
+        _require(len(p.edges) > n_curves and p.edges[0] >= 0 and p.edges[-1] <= p.y.shape[1])
+        _require((np.diff(p.edges) >= 0).all())
+    _check_shapes(
+        len(p.model.params), len(p.model.variables), n_curves, p.start.shape, p.x.shape, p.y.shape,
+        None if p.sigma is None else p.sigma.shape, None if p.x_sigma is None else p.x_sigma.shape,
+        None if p.lower is None else p.lower.shape, None if p.upper is None else p.upper.shape,
+    )  # fmt: skip
+
+
+@lru_cache(maxsize=256)
+def _check_shapes(n_params: int, n_variables: int, n_curves: int, *shapes: Any) -> None:
+    start, x, y, sigma, x_sigma, *bounds = shapes
+    _require(start[1] == n_params and (x_sigma is None or sigma is not None))
+    _require(all(bound in (None, (n_params,)) for bound in bounds))
+    for shape, rows in ((x, (n_variables,)), (y, ()), (sigma, ()), (x_sigma, (n_variables,))):
+        _require(shape is None or (shape[1:] == (*rows, y[1]) and (shape[0] == 1 or shape[0] >= max(n_curves, 1))))
+
+
+def _require(condition: object) -> None:
+    if not condition:
         raise ValueError("the arrays of this Problem do not match each other or its model")

@@ -1,12 +1,14 @@
 """A batch of fits for the solver."""
 
-from dataclasses import dataclass, replace
+from dataclasses import fields, replace
 from enum import StrEnum
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
+from snugfit.frozen import frozen
 from snugfit.model.model import Model
 
 # Distances to the minimum, in standard errors. The first gives every digit that the data can.
@@ -27,7 +29,7 @@ class Loss(StrEnum):
         return self not in (Loss.SQUARES, Loss.POISSON)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Problem:
     """One fit for each row of `start`, (n_fits, n_params). Arrays are C-contiguous float64 or int64.
 
@@ -72,9 +74,8 @@ class Problem:
 
     def with_start(self, start: Floats) -> "Problem":
         """As `replace(self, start=start)`, which would take a tenth of the time of a small fit."""
-        problem = object.__new__(Problem)
-        problem.__dict__.update(self.__dict__, start=start)
-        return problem
+        model, x, y, _, *rest = _FIELDS(self)
+        return Problem(model, x, y, start, *rest)
 
     def take(self, fits: slice | Ints) -> "Problem":
         """These fits, with no more of the data than they need."""
@@ -101,4 +102,5 @@ class Problem:
         return replace(self, start=start, curves=None, edges=new_edges if len(curves) > 1 else None, **data)
 
 
+_FIELDS = attrgetter(*(field.name for field in fields(Problem)))
 _DATA = ("x", "y", "sigma", "x_sigma")
