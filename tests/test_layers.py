@@ -12,7 +12,7 @@ import snugfit
 PACKAGE = Path(snugfit.__file__).parent
 # From the bottom up. A package imports only itself and the layers below its own.
 LAYERS = [
-    {"arrays", "errors", "progress", "output", "rounding", "lazy", "frozen"},
+    {"arrays", "errors", "progress", "output", "rounding", "lazy", "frozen", "forked"},
     {"kernels"},
     {"expr"},
     {"model", "data"},

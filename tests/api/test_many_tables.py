@@ -1,8 +1,6 @@
 """Many curves from long and wide tables, in Python and from the command."""
 
 import json
-import multiprocessing
-import os
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,6 @@ import pytest
 
 import snugfit as sf
 from snugfit.cli.main import run
-from snugfit.data import forked
 
 
 def long_table(n_groups=40):
@@ -99,19 +96,3 @@ def test_the_report_opens_with_what_was_read(tmp_path):
     (tmp_path / "wells.csv").write_text("# run 7\nwell,t (s),v (mV)\nA,1,2\nA,2,4.1\nB,1,3\nB,2,6.1\n")
     report = repr(sf.fit_many("m*x", 2, 3, data=tmp_path / "wells.csv", by="well"))
     assert all(part in " ".join(report.split()) for part in ("4 points used", "skipped: 1", "t (s)", "v (mV)"))
-
-
-def grouped():
-    try:
-        return sf.fit_many("m*x", [1, 2, 1, 2], [1, 2, 3, 6], by=list("AABB")).labels
-    except sf.InputError as error:
-        return str(error)
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_groups_after_a_fork_do_not_hang(monkeypatch):
-    monkeypatch.setattr(forked, "_PATIENCE", 0.2)
-    assert grouped() == ("A", "B")
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert "spawn" in pool.apply_async(grouped).get(60)

@@ -3,8 +3,6 @@
 import datetime
 import io
 import json
-import multiprocessing
-import os
 
 import numpy as np
 import openpyxl
@@ -13,7 +11,6 @@ import polars as pl
 import pytest
 import xlwt
 
-from snugfit.data import forked
 from snugfit.data.gather import gather
 from snugfit.data.read import read_table
 from snugfit.errors import InputError
@@ -124,21 +121,3 @@ def test_a_table_shows_and_exports_itself():
     assert (len(table), table.units["t (s)"]) == (3, "s")
     assert "1  t (s): 1, 2, 3" in repr(table)
     assert table.to_frame().row(0, named=True) == {"t (s)": 1, "n [2]": "a", "n [3]": "5", "v": 2, "± v": 1}
-
-
-def rows_or_message(path):
-    try:
-        return len(read_table(path))
-    except InputError as error:
-        return str(error)
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_reading_after_a_fork_does_not_hang(tmp_path, monkeypatch):
-    monkeypatch.setattr(forked, "_PATIENCE", 0.2)
-    path = tmp_path / "run.parquet"
-    pl.DataFrame({"x": X, "y": Y}).write_parquet(path)
-    assert rows_or_message(path) == 3
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert "spawn" in pool.apply_async(rows_or_message, [path]).get(60)

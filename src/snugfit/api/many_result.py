@@ -19,6 +19,7 @@ from snugfit.errors import Finding, FitWarning, InputError, listing, suggestion
 from snugfit.kernels import state
 from snugfit.lazy import cached_property
 from snugfit.model.model import Model
+from snugfit.output import FilePath, write_table
 from snugfit.uncertainty.bulk import Records, are_flat, ends, reach
 from snugfit.uncertainty.derive import read_quantity
 from snugfit.uncertainty.distributions import check_level
@@ -176,6 +177,10 @@ class Fits:
         return pl.DataFrame(
             {name: values.tolist() if values.dtype == object else values for name, values in flat.items()}
         )
+
+    def write_table(self, path: FilePath, *, level: float | None = None, derive: str | Sequence[str] = ()) -> None:
+        """Write `to_frame` as CSV, or as TSV or Parquet if the name ends so."""
+        write_table(path, self.to_frame(level=level, derive=derive), self.about.source.path)
 
     def plot(self, params: str | Sequence[str] | None = None) -> "Figure":
         """A map of each parameter for an image, and otherwise its values against the groups."""

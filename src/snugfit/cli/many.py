@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from snugfit.cli.console import UNSOUND, say, say_json, width
-from snugfit.output import write_table
 
 if TYPE_CHECKING:
     from snugfit.api.many_result import Fits
@@ -29,7 +28,7 @@ def fit_many_command(
 
     fits = fit_many(model, data=table, **options)
     if out is not None:
-        write_table(out, fits.to_frame(level=level, derive=derive), table.path)
+        fits.write_table(out, level=level, derive=derive)
     if as_json:
         say_json(as_values(fits, level, derive))
     else:

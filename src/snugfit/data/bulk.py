@@ -18,6 +18,7 @@ from snugfit.data.split import MOST_LINES_IN_CELL, SPACES, TOKEN, split_lines, s
 from snugfit.data.table import Table
 from snugfit.data.text import Content, check_not_cut_off, decode, needs_recoding
 from snugfit.errors import InputError
+from snugfit.forked import needs_polars
 
 _TAIL = 2**14
 # Whole numbers of more than 15 digits are names, which a float could not tell apart.
@@ -25,6 +26,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d+$|\d{16,}$)(\d+([.,]\d*)?|\.\d+)([eE][-
 _LINE = "line"
 
 
+@needs_polars
 def load(content: Content, plan: Plan) -> Table:
     """The whole table. Plain numbers are parsed as they are read; other columns stay text until used."""
     if needs_recoding(content.read(0, _TAIL)):
@@ -38,6 +40,7 @@ def load(content: Content, plan: Plan) -> Table:
     return _table(frame, plan, first, first - 1 + len(frame) + n_footer, content.name)
 
 
+@needs_polars
 def load_in_pieces(content: Content, plan: Plan, size: int) -> Iterator[tuple[Table, float]]:
     """The table in pieces of about `size` bytes, each with its share of the file.
 

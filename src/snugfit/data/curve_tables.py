@@ -14,9 +14,8 @@ from snugfit.data import sigmas
 from snugfit.data.column import Column
 from snugfit.data.curves import OVERHEAD, Chosen, Curves, axis_label
 from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
-from snugfit.data.forked import check_polars
 from snugfit.data.gather import Roles, check_alignment, choose, table_findings
-from snugfit.data.groups import group, keys_of
+from snugfit.data.groups import group_runs, keys_of
 from snugfit.data.points import ends_of, on_axis
 from snugfit.data.sentinels import check_sentinels
 from snugfit.data.table import Table
@@ -100,7 +99,6 @@ def groups_of(
     chosen = choose(variables, response, x, y, table, given["sigma"], given["x_sigma"], given["by"])
     if chosen.covariance is not None:
         raise InputError("A covariance matrix ties the groups together, so they cannot be fitted one by one.")
-    check_polars("Grouping with by=")
     keys = [keys_of(column) for column in chosen.by]
     check_alignment([*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys])
     groups, edges, order = _sorted_rows([column.name for column in chosen.by], keys)
@@ -203,21 +201,10 @@ def _floats(column: Column, axis: Label) -> Floats:
 
 
 def _sorted_rows(names: list[str], keys: list[Any]) -> tuple[Groups, Ints, Ints | None]:
-    """The groups, and the edges and order of their rows. Only the first row of each run of equal keys is looked up."""
-    n_rows = len(keys[0])
-    is_new = np.ones(n_rows, dtype=bool)
-    is_new[1:] = np.logical_or.reduce([key[1:].ne_missing(key[:-1]).to_numpy() for key in keys])
-    starts = np.flatnonzero(is_new)
-    lengths = np.diff(starts, append=n_rows)
-    for key in keys:
-        if key.has_nulls():
-            is_labelled = key.is_not_null().to_numpy()[starts]
-            starts, lengths = starts[is_labelled], lengths[is_labelled]
-    if not len(starts):
-        raise InputError(f"There are no points to fit: every row lacks a value for {' or '.join(names)}.")
-    groups = group(names, keys, None if len(starts) == n_rows else starts)
+    """The groups, and the edges and order of their rows."""
+    groups, starts, lengths = group_runs(names, keys)
     edges = np.concatenate([[0], np.cumsum(np.bincount(groups.codes, lengths), dtype=np.int64)])
-    if len(starts) == len(groups.labels) and edges[-1] == n_rows:
+    if len(starts) == len(groups.labels) and edges[-1] == len(keys[0]):
         return groups, edges, None
     order = np.empty(edges[-1], dtype=np.int64)
     sort_runs(starts, lengths, groups.codes, edges[:-1].copy(), order)

@@ -13,6 +13,7 @@ from snugfit.data.dataset import Rows
 from snugfit.data.names import label_of
 from snugfit.data.table import Table
 from snugfit.errors import InputError
+from snugfit.forked import needs_polars
 
 
 def table_of(data: Any, spelling: Spelling, *, path: str | None = None, first: int | None = None) -> Table:
@@ -67,10 +68,15 @@ def _named_arrays(data: Any) -> list[tuple[str, Any]]:
 
         frame = nw.from_native(data, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
-            frame = frame.collect()
+            frame = nw.from_native(_collected(data) if library_of(data) == "polars" else frame.collect())
         if isinstance(frame, nw.DataFrame):
             return [(series.name, series.to_native()) for series in frame.iter_columns()]
     raise InputError(f"data is a {type(data).__name__}; give a path, a data frame or a mapping of names to arrays.")
+
+
+@needs_polars
+def _collected(lazy: Any) -> Any:
+    return lazy.collect()
 
 
 def _from_xarray(data: Any) -> list[tuple[str, Any]]:

@@ -9,7 +9,8 @@ from snugfit.arrays import Ints
 from snugfit.data.column import Column
 from snugfit.data.convert import as_array, library_of
 from snugfit.data.dataset import Groups
-from snugfit.data.forked import check_polars
+from snugfit.errors import InputError
+from snugfit.forked import needs_polars
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,7 +20,6 @@ def keys_of(column: Column) -> "pl.Series":
     """The column's cells as keys, null where empty. Text stays as written, so 01 and 1 are two groups."""
     import polars as pl
 
-    check_polars("Grouping with by=")
     cells = column.cells
     keys: pl.Series
     if library_of(cells) == "polars":
@@ -34,11 +34,32 @@ def keys_of(column: Column) -> "pl.Series":
     if keys.dtype == pl.Object or keys.dtype.is_nested():
         values = as_array(cells, column.name).reshape(-1)
         keys = pl.Series(values if values.dtype.kind == "f" else values.tolist())
-    if keys.dtype == pl.String:
-        keys = keys.str.strip_chars().replace("", None)
-    return keys.fill_nan(None) if keys.dtype.is_float() else keys
+    return _with_nulls(keys) if keys.dtype == pl.String or keys.dtype.is_float() else keys
 
 
+@needs_polars
+def _with_nulls(keys: "pl.Series") -> "pl.Series":
+    return keys.fill_nan(None) if keys.dtype.is_float() else keys.str.strip_chars().replace("", None)
+
+
+@needs_polars
+def group_runs(names: Sequence[str], keys: Sequence["pl.Series"]) -> tuple[Groups, Ints, Ints]:
+    """The group, first row and length of each run of rows with equal keys, except those that lack one."""
+    n_rows = len(keys[0])
+    is_new = np.ones(n_rows, dtype=bool)
+    is_new[1:] = np.logical_or.reduce([key[1:].ne_missing(key[:-1]).to_numpy() for key in keys])
+    starts = np.flatnonzero(is_new)
+    lengths = np.diff(starts, append=n_rows)
+    for key in keys:
+        if key.has_nulls():
+            is_labelled = key.is_not_null().to_numpy()[starts]
+            starts, lengths = starts[is_labelled], lengths[is_labelled]
+    if not len(starts):
+        raise InputError(f"There are no points to fit: every row lacks a value for {' or '.join(names)}.")
+    return group(names, keys, None if len(starts) == n_rows else starts), starts, lengths
+
+
+@needs_polars
 def group(names: Sequence[str], keys: Sequence["pl.Series"], kept: Ints | None) -> Groups:
     """The groups among the kept rows, in order of first appearance."""
     import polars as pl

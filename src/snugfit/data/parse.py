@@ -14,6 +14,7 @@ from snugfit.arrays import Floats
 from snugfit.data.cells import Kind, Spelling, decimal_mark, kind_of, plain, split_number
 from snugfit.data.dataset import Label
 from snugfit.data.times import CellError, read_dates, read_durations
+from snugfit.forked import needs_polars
 
 if TYPE_CHECKING:
     import polars as pl
@@ -142,6 +143,7 @@ def _value(sign: str, digits: str, exponent: int, doubtful: dict[str, str | None
     return float(f"{sign}{bare}e{exponent}") if digits else np.nan
 
 
+@needs_polars
 def read_long_text(cells: "pl.Series", label: Label, spelling: Spelling) -> Reading:
     """As `read_text`, with Polars reading the plainly written cells."""
     cells = cells.str.strip_chars().fill_null("")

@@ -19,6 +19,7 @@ from snugfit.data.size import file_content
 from snugfit.data.table import Table
 from snugfit.data.text import SMALL_FILE, Content, find_plan
 from snugfit.errors import InputError
+from snugfit.forked import needs_polars
 from snugfit.progress import progress
 
 T = TypeVar("T")
@@ -146,7 +147,8 @@ class _ParquetTables:
                 with ParquetFile(self.content.store, buffer_size=2**16, pre_buffer=False) as file:
                     size = min(PIECE_ROWS, _PIECE_CELLS // max(len(used or file.schema), 1) + 1)
                     for batch in file.iter_batches(size, columns=used or None, use_threads=False):
-                        table = table_of(pl.DataFrame(batch), self.spelling, path=name, first=first)
+                        columns = dict(zip(batch.column_names, map(pl.Series, batch.columns), strict=True))
+                        table = table_of(columns, self.spelling, path=name, first=first)
                         self.head, first = table if self.head is None else self.head, first + len(table)
                         yield head.renewed(table) if head and used else table, len(table) / file.metadata.num_rows
             except pa.ArrowException as error:
@@ -160,6 +162,7 @@ def _text_tables(content: Content, spelling: Spelling) -> Iterator[tuple[Table, 
         yield from load_in_pieces(content, find_plan(content, spelling), PIECE_BYTES)
 
 
+@needs_polars
 def _lazy_tables(lazy: Any, spelling: Spelling) -> Iterator[tuple[Table, float]]:
     import polars as pl
 

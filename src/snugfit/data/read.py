@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from snugfit.data.cells import Spelling, spelling_of
-from snugfit.data.forked import check_polars
 from snugfit.data.frames import table_of
 from snugfit.data.records import JSON_START, columns_in
 from snugfit.data.table import Table
 from snugfit.data.text import SMALL_FILE, Content, decode, find_plan, needs_recoding, read_small
 from snugfit.errors import InputError, suggestion
+from snugfit.forked import needs_polars
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9", b"7z\xbc\xaf")
@@ -112,14 +112,13 @@ def _read(content: Content, sheet: str | int | None, spelling: Spelling) -> Tabl
         return read_small(content, spelling)
     from snugfit.data.bulk import load
 
-    check_polars("A large file")
     return load(content, find_plan(content, spelling))
 
 
+@needs_polars
 def _read_parquet(content: Content, spelling: Spelling) -> Table:
     import polars as pl
 
-    check_polars("A Parquet file")
     try:
         frame = pl.read_parquet(content.store, glob=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

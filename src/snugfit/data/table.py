@@ -90,10 +90,12 @@ class Table:
                 values, sigma = column.reading.values, column.reading.sigma
             except InputError:
                 values, sigma = np.asarray(column.cells, dtype=object), None
-            series[name] = pl.Series(values.tolist() if values.dtype.kind == "O" else values, strict=False)
+            series[name] = pl.Series(
+                values.tolist() if values.dtype.kind == "O" else values, strict=False, nan_to_null=True
+            )
             if sigma is not None:
-                series[f"± {name}"] = pl.Series(sigma)
-        return pl.DataFrame(series).fill_nan(None)
+                series[f"± {name}"] = pl.Series(sigma, nan_to_null=True)
+        return pl.DataFrame(series)
 
     def overview(self) -> str:
         """A line for each column, with its position, its name and a few values."""

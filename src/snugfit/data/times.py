@@ -42,6 +42,9 @@ class CellError(ValueError):
         super().__init__(message)
         self.index = index
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CellError, (self.index, str(self))
+
 
 def read_dates(cells: Sequence[str], order: str | None) -> NDArray[Any]:
     """Cells that match DATE as datetime64[us], in UTC where they state a zone."""
