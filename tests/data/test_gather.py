@@ -183,7 +183,7 @@ def test_a_small_file_needs_no_heavy_library():
     code = (
         "import io, sys; from snugfit.data.gather import *\n"
         "gather('x', None, None, None, table=as_table(io.StringIO('t,v\\n1,2\\n3,4\\n')))\n"
-        "assert not {'polars', 'narwhals', 'pandas', 'chardet'} & set(sys.modules)"
+        "assert not {'polars', 'narwhals', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -16,7 +16,6 @@ SMALL_FILE = 2**18
 _HEADS = (2**14, 2**17, 2**20, 2**24)
 _ENOUGH_ROWS = 50
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c-\x1f]")
 NO_TABLE = "It holds no rows of numbers."
 
 
@@ -43,18 +42,12 @@ class Content:
 
 def decode(raw: bytes) -> str:
     """The text of Unicode or Western Windows bytes."""
-    encoding: str | None = "ascii"
-    if not raw.isascii() or b"\0" in raw:
-        import chardet
+    import chardet
 
-        first = re.search(rb"[\0\x80-\xff]", raw)
-        # The detector looks at a limited stretch, which must hold the first byte that is not ASCII.
-        start = max(first.start() - 1024, 0) // 4 * 4 if first else 0
-        encoding = chardet.detect(raw[start : start + 2**16], include_encodings=_ENCODINGS)["encoding"]
-    text = raw.decode(encoding or "utf-8", errors="replace").removeprefix("\ufeff")
-    if 50 * len(_CONTROL.findall(text, 0, 4096)) > len(text[:4096]) or not text[:4096].strip("\0"):
-        raise InputError("It is binary, not a table; export it as CSV, Excel or Parquet.")
-    return text
+    encoding = chardet.detect(raw, max_bytes=SMALL_FILE, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError("It is binary, or full of control characters; export it as CSV, Excel or Parquet.")
+    return raw.decode(encoding, errors="replace")
 
 
 def needs_recoding(head: bytes) -> bool:

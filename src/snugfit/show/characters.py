@@ -1,5 +1,6 @@
 """Users' text made safe to show: no control characters, and none that a console cannot write."""
 
+import codecs
 import sys
 import unicodedata
 
@@ -21,9 +22,7 @@ def writable(text: str, encoding: str | None = None) -> str:
     'tau = 2.0 +/- 0.1 mus'
     """
     encoding = encoding or getattr(sys.stdout, "encoding", None) or "utf-8"
-    if _can_write(text, encoding):
-        return text
-    return "".join(char if _can_write(char, encoding) else _spelled(char) for char in text)
+    return text.encode(encoding, "snugfit.spell").decode(encoding)
 
 
 def width_of(text: str) -> int:
@@ -52,14 +51,10 @@ def _escaped(char: str) -> str:
     return char.encode("unicode_escape").decode()
 
 
-def _can_write(text: str, encoding: str) -> bool:
-    try:
-        text.encode(encoding)
-    except UnicodeError:
-        return False
-    return True
+def _spell(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    char = error.object[error.start]
+    return _SPELLED.get(char) or greek_name(char) or _escaped(char), error.start + 1
 
 
-def _spelled(char: str) -> str:
-    bare = unicodedata.normalize("NFKD", char).encode("ascii", "ignore").decode()
-    return _SPELLED.get(char) or greek_name(char) or bare or _escaped(char)
+codecs.register_error("snugfit.spell", _spell)
