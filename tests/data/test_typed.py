@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pytest
 
 import snugfit as sf
@@ -115,3 +116,57 @@ def test_hundreds_beside_grouped_thousands_need_the_decimal_mark():
 def test_a_grid_of_results_does_not_join_the_times_above_it():
     times = "".join(f"0:0{i}:00,{y},1\n" for i, y in enumerate(Y))
     assert points(f"Time,A1,A2\n{times}0:00:00,,\n\nResults\n1,2,3\n0.1,0.2,0.3\n", "Time", "A1").y.tolist() == Y
+
+
+@pytest.mark.parametrize(
+    "foot",
+    ["3.5,7.05\n", "3.5,7.1\n", "\n3.5,7.05\n1.870829,3.718467\n", "21,42.3\n3.5,7.05\n1,2.1\n6,12.2\n", "3.5,42.3\n"],
+)
+def test_means_with_no_label_are_left_out_and_reported(foot):
+    data = points("x,y\n" + BODY + foot)
+    assert data.y.tolist() == Y
+    assert "totals, means" in data.findings[0].message
+
+
+def test_a_mean_row_may_leave_cells_empty_and_repeat_a_constant():
+    rows = "".join(f"{i},2024-01-0{i},{line},0.1\n" for i, line in enumerate(BODY.split(), 1))
+    assert points(f"n,day,x,y,dy\n{rows},,3.5,7.05,0.1\n", "x", "y").y.tolist() == Y
+    assert len(points(f"n,day,x,y,dy\n{rows},2024-01-09,3.5,7.05,0.1\n", "x", "y").y) == 7
+
+
+def test_a_total_of_hidden_decimals_is_left_out():
+    x = np.arange(1, 31)
+    rows = "".join(f"{value},{value**0.5 / 3:.1f}\n" for value in x)
+    assert len(points(f"{rows}{x.sum()},{np.sqrt(x).sum() / 3 + 0.1:.1f}\n").y) == 30
+
+
+def test_measurements_in_any_order_are_seldom_taken_for_statistics():
+    rng = np.random.default_rng(0)
+    n_lost = 0
+    for n in rng.integers(4, 15, 400):
+        x = rng.permutation(n) + 1
+        rows = "".join(f"{a},{b:.1f}\n" for a, b in zip(x, rng.normal(2 * x, 0.5), strict=True))
+        n_lost += n - len(points(rows).y)
+    assert n_lost <= 4
+    assert len(points("".join(f"{2**i},{2**i}\n" for i in range(14))).y) == 14
+
+
+PENDULUM = 'Length L (cm),ΔL (cm),"Period, T (s)",ΔT (s)\n' + "".join(
+    f"{length},0.2,{2 * np.pi * (length / 981) ** 0.5},0.02\n" for length in (20, 40, 60, 90)
+)
+
+
+def test_a_column_answers_to_the_word_or_the_symbol_of_its_header():
+    table = sf.read_table(io.StringIO(PENDULUM))
+    fit = sf.fit("T = 2*pi*sqrt(L/g)", data=table)
+    assert fit.params == pytest.approx({"g": 981})
+    assert sum(finding.code == "unused_uncertainty" for finding in fit.findings) == 2
+    squared = sf.fit("y^2 = m*x", "length", "Period", data=table)
+    assert squared.params["m"] == pytest.approx(4 * np.pi**2 / 981)
+    assert squared.data.y_label.name == "`Period, T`^2"
+
+
+def test_a_letter_in_a_header_takes_no_name_from_a_formula():
+    assert sf.fit("m*x", data={"Time t": [1, 2, 3], "Position x": [2, 4, 6]}).params == pytest.approx({"m": 2})
+    plate = {"Time t": [1, 2, 3], "Sample A": [5, 1, 7], "Sample B": [2, 4, 6]}
+    assert sf.fit("A*t", y="Sample B", data=plate).params == pytest.approx({"A": 2})

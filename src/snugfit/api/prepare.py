@@ -1,5 +1,6 @@
 """From data as the user gave them to the Dataset that a Model is fitted to, and on to a Problem."""
 
+import re
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -62,9 +63,14 @@ def gather_for(model: Model, x: Any, y: Any, table: Table | None, **columns: Any
         variables=model.variables,
         x_labels=data.x_labels[:n],
         y=values,
-        y_label=Label(text),
+        y_label=Label(_with_name(text, data.y_label.name) if response == "y" else text),
         sigma=sigma,
     )
+
+
+def _with_name(left: str, name: str) -> str:
+    """The left side with the column's name for y, so that a report says what was read."""
+    return re.sub(r"\by\b", lambda _: name if name.isidentifier() else f"`{name}`", left)
 
 
 def transformed(model: Model, y: Floats, x: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,6 @@ holds there. The table is the longest stretch of data, widened over neighbours t
 such a row is kept, so that using its bad cell is an error and never a silent loss.
 """
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -34,8 +33,6 @@ _ROW_NAMES = ("name", "sample", "id", "label", "well", "country", "group", "cond
 _WEIGHTS = (0, 0.1, 2, 3)
 # Up to this many rows of numbers may be settings above the real table.
 _SHORT_STRETCH = 2
-# Among fewer rows, such as 1, 2, 3, 4 and 10, the last is too often the sum of the others by chance.
-_FEWEST_TOTALLED = 5
 
 
 class Role(Enum):
@@ -135,8 +132,6 @@ class Grid:
         self._refuse_repeats(main, stretches)
         start = self._first_row(main[0])
         stop = self.stop_after(main) if is_whole else len(self.rows)
-        if is_whole and self._is_total(start, stop - 1):
-            stop -= 1
         return Extent(
             core=self.core,
             above=list(self.rows[:start]),
@@ -260,21 +255,6 @@ class Grid:
             if role not in _GAPS:
                 stop = index + 1
         return stop
-
-    def _is_total(self, start: int, last: int) -> bool:
-        """Whether the last row holds the sum of the rows above it in every core column."""
-        rows = [self.rows[i] for i in range(start, last) if self.roles[i] not in _GAPS]
-        n_sums = 0
-        for place in self.core if len(rows) >= _FEWEST_TOTALLED else ():
-            cells = [row.cell(place).replace(",", ".") for row in [*rows, self.rows[last]]]
-            try:
-                *parts, total = (float(cell or 0) for cell in cells)
-            except ValueError:
-                return False
-            if not math.isclose(sum(parts), total):
-                return False
-            n_sums += total != 0
-        return n_sums > 1
 
     def _is_summary(self, index: int) -> bool:
         return _SUMMARY.fullmatch(next(filter(None, self.rows[index].cells), "")) is not None

@@ -31,6 +31,7 @@ _UNCERTAINTY_SUFFIXES = ("err", "error", "unc", "sd", "std", "sig", "sigma")
 _STATED_SIGMA = re.compile(
     r"(?<=\S) ?(\()?(?:±|\+/-) ?(?P<sigma>\d*[.,]?\d+)(?![\d.,]| ?%) ?(?P<unit>[^\s()]*)(?(1)\))"
 )
+_WITH_SYMBOL = re.compile(r"(\w{3}[^,]{0,60}),? ([^\W\d](?:_?\w)?)")
 _FUNCTIONS = ("log", "ln", "log10", "sqrt", "sin", "cos", "u")
 _WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
 # Longer text is a sentence, and is not searched for a unit.
@@ -87,6 +88,12 @@ def matches(wanted: str, headers: Sequence[str], labels: Sequence[Label]) -> lis
             if loose in (folded(header), folded(label.name), folded(str(label)))
         ]
     )
+
+
+def word_and_symbol(name: str) -> tuple[str, ...]:
+    """The two parts of a name such as "Length L" or "Period, T"; none for any other."""
+    found = _WITH_SYMBOL.fullmatch(name)
+    return found.groups() if found else ()
 
 
 def _words(name: str) -> list[str]:

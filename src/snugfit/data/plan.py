@@ -17,6 +17,7 @@ from snugfit.data.layout import Extent, Grid
 from snugfit.data.parse import either_mark, proven_marks
 from snugfit.data.split import SPACES, Row
 from snugfit.data.table import Table
+from snugfit.data.totals import without_totals
 from snugfit.errors import Finding, InputError, listing
 
 MOST_COLUMNS = 100_000
@@ -68,7 +69,7 @@ class Plan:
     def whole_table(self, n_lines: int, path: str, sheet: str | None = None) -> Table:
         """The table, where the plan was made from all of its rows."""
         numbers = np.array([row.number for row in self.extent.body])
-        return self.table(self.text_columns(), numbers, n_lines, path, sheet)
+        return without_totals(self.table(self.text_columns(), numbers, n_lines, path, sheet))
 
 
 def _is_empty(cells: Any) -> bool:

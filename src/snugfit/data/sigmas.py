@@ -11,7 +11,7 @@ from snugfit.arrays import Floats
 from snugfit.data.column import Column, column_of
 from snugfit.data.convert import as_array
 from snugfit.data.dataset import Label, Rows
-from snugfit.data.names import is_bare_uncertainty, is_uncertainty_of, stated_sigma
+from snugfit.data.names import is_bare_uncertainty, is_uncertainty_of, stated_sigma, word_and_symbol
 from snugfit.data.table import Table
 from snugfit.data.variables import as_column, is_key, split_x
 from snugfit.errors import Finding, InputError
@@ -133,7 +133,7 @@ def unused_uncertainty(table: Table, of: Column, role: str, used: Collection[Col
         column
         for column in free
         if any(is_uncertainty_of(name, of.label.name) for name in (column.label.name, column.name))
-        or is_uncertainty_of(column.label.name, role)
+        or any(is_uncertainty_of(column.label.name, name) for name in (role, *word_and_symbol(of.label.name)))
     ]
     # A bare "error" belongs to the column on its left.
     after = columns[columns.index(of) + 1 :][:1] if of in columns else []

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from snugfit.data.cells import Kind, kind_of
 from snugfit.data.column import Column
 from snugfit.data.dataset import Rows
-from snugfit.data.names import folded, matches
+from snugfit.data.names import folded, matches, word_and_symbol
 from snugfit.errors import Finding, InputError, listing, suggestion
 
 if TYPE_CHECKING:
@@ -151,9 +151,20 @@ class Table:
             column for column in self._columns if folded(name) in map(folded, column.aliases)
         ]
 
+    def partly_named(self, name: str) -> list[Column]:
+        """The columns with a header such as "Length L", of which this is the word or the symbol.
+
+        In "Sample A" and "Sample B", the letters only tell the columns apart, and are no symbols.
+        """
+        split = [(column, *parts) for column in self._columns if (parts := word_and_symbol(column.label.name))]
+        counts = Counter(word for _, word, _ in split)
+        return [
+            c for c, word, symbol in split if counts[word] == 1 and (name == symbol or folded(name) == folded(word))
+        ]
+
     def column(self, key: str | int | np.integer[Any]) -> Column:
         """The one column with this name, or else at this position from 1."""
-        found = self.named(key) if isinstance(key, str) else []
+        found = self.named(key) or self.partly_named(key) if isinstance(key, str) else []
         if len(found) == 1:
             return found[0]
         if found:

@@ -55,9 +55,10 @@ def variables_of(
     elif "x" in names and (table is None or x is not None or not table.named("x")):
         found = ["x"]
     elif table is not None:
-        found = _column_names(names, table, _columns_among(taken, table))
+        used = _columns_among(taken, table)
+        found = _column_names(names, table, used) or _partial_name(names, table, used)
         if is_key(x):
-            found = [name for name in found if table.named(name) == [table.column(x)]]
+            found = [name for name in found if (table.named(name) or table.partly_named(name)) == [table.column(x)]]
         elif "x" in found and len(table.filled) == 2 and not any(map(_is_array, taken)):
             found = ["x"]
     else:
@@ -115,6 +116,12 @@ def _column_names(names: Sequence[str], table: Table, taken: set[Column]) -> lis
     found = [name for name in names if name in spelled or name in loose]
     # Beside a real variable, "sigma" is a peak's width and not the column of error bars.
     return [name for name in found if not is_bare_uncertainty(name) or len(name) < 4] or found
+
+
+def _partial_name(names: Sequence[str], table: Table, taken: set[Column]) -> list[str]:
+    """The name that is part of a header, as L is of "Length L", if only one is."""
+    found = [name for name in names if set(table.partly_named(name)) - taken]
+    return found if len(found) == 1 else []
 
 
 def _no_variable(names: Sequence[str], table: Table | None, x: Any) -> str:

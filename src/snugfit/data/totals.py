@@ -1,0 +1,107 @@
+"""Rows at the foot of a table that have no label, but hold the totals or means of the rows above.
+
+Such a row must agree with its column in every cell that holds a number, and by more than chance would allow.
+"""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+
+import numpy as np
+
+from snugfit.arrays import Floats
+from snugfit.data.cells import Kind, kind_of
+from snugfit.data.column import Column
+from snugfit.data.table import Table
+from snugfit.errors import Finding, InputError, listing
+from snugfit.lazy import cached_property
+
+_MOST_ROWS = 5  # Of a foot, such as total, mean, standard deviation, least and greatest.
+_RECENT = 30  # This many of a column's values show its decimals.
+# Among fewer rows, such as 1, 2, 3, 4 and 10, the last is too often the sum of the others by chance.
+_FEWEST_TOTALLED, _FEWEST_AVERAGED = 5, 3
+# The chance that a measurement equals a total, and the most that all cells of a row may have together.
+_CHANCE_OF_TOTAL, _MOST_CHANCE = 0.05, 0.01
+
+
+def tally(values: Floats) -> Floats:
+    """The count, sum and sum of squares of the known values. The tallies of pieces add up."""
+    with np.errstate(all="ignore"):
+        if math.isnan(squares := values @ values):
+            return tally(values[~np.isnan(values)])
+        return np.array([len(values), values.sum(), squares])
+
+
+def without_totals(table: Table, earlier: Sequence[Floats] = ()) -> Table:
+    """The table less such rows, with a finding. For a last piece, `earlier` has each column's tally of the others."""
+    columns = [
+        _Tally(column, earlier[index] if len(earlier) else np.zeros(3))
+        for index, column in enumerate(map(table.column, range(1, len(table.columns) + 1)))
+        if not column.is_empty and len(column.cells) == len(table)
+    ]
+    for first in range(max(len(table) - _MOST_ROWS, 1), len(table)):
+        if _restates(columns, first, first) and (first + 1 == len(table) or _restates(columns, first + 1, first)):
+            numbers, kept = list(table.rows.numbers[first:]), table.cut(0, first)
+            message = (
+                f"The numbers at {table.rows.noun_for(len(numbers))} {listing(numbers)} are totals, means or "
+                "other statistics of those above, and were not used. If they are measurements, move them up."
+            )
+            kept.is_piece = table.is_piece
+            kept.lines_skipped += len(numbers)
+            kept.findings += (Finding("rows_skipped", message),)
+            return kept
+    return table
+
+
+class _Tally:
+    """A column's figures, worked out only if the columns before it agree."""
+
+    def __init__(self, column: Column, earlier: Floats) -> None:
+        self.column, self.earlier = column, earlier
+
+    @cached_property
+    def values(self) -> Floats | None:
+        with suppress(InputError):
+            if self.column.reading.values.dtype.kind == "f":
+                return self.column.reading.values
+        return None
+
+    def chance(self, row: int, first: int) -> float:
+        """How likely a measurement is to agree with the rows above `first` as this cell does; NaN if it does not."""
+        kind = kind_of(str(self.column.cells[row]))
+        if kind > Kind.NUMBER:
+            return math.nan
+        if kind <= Kind.TEXT or self.values is None:
+            return 1.0
+        value, recent = float(self.values[row]), self.values[-_RECENT:]
+        n, total, squares = (self._above_foot + tally(self.values[-_MOST_ROWS:first])).tolist()
+        if n < _FEWEST_AVERAGED or not math.isfinite(value + squares):
+            return math.nan
+        place = min(int(Decimal(f"{v:.15g}").as_tuple().exponent) for v in [0, *recent[np.isfinite(recent)]])
+        slack = 0.75 * 10.0**place + 1e-9 * abs(value)
+        # A sum of hidden decimals strays from that of the rounded cells. So does the next step of a doubling series.
+        stray = math.sqrt(n) if abs(total) > 2.5 * math.sqrt(squares) else 1.0
+        if n >= _FEWEST_TOTALLED and value and abs(value - total) <= stray * slack:
+            return _CHANCE_OF_TOTAL
+        spread = math.sqrt(max(squares - total / n * total, 0.0) / (n - 1))
+        others = [spread, spread * math.sqrt(1 - 1 / n), spread / math.sqrt(n), n] if row > first else []
+        if any(abs(value - figure) <= slack for figure in [total / n, *others]):
+            return slack / max(2 * spread, slack)
+        return math.nan
+
+    @cached_property
+    def _above_foot(self) -> Floats:
+        assert self.values is not None
+        return self.earlier + tally(self.values[:-_MOST_ROWS])
+
+
+def _restates(columns: Sequence[_Tally], row: int, first: int) -> bool:
+    chances = []
+    for column in columns:
+        if math.isnan(chance := column.chance(row, first)):
+            return False
+        if chance < 1:
+            chances.append((chance, column.column.reading.values[row]))
+    # A loop that closes at the origin ends on its mean.
+    return len(chances) > 1 and math.prod(c for c, _ in chances) < _MOST_CHANCE and any(v for _, v in chances)
