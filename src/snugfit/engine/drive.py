@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from snugfit.arrays import Floats
 from snugfit.engine.evaluator import Totals, evaluator_for, needs_columns, tape_for
-from snugfit.engine.plan import NO_INTS, NO_MATRIX, Plan, bounds_of, data_of
+from snugfit.engine.plan import NO_MATRIX, Plan, bounds_of, data_of, places_of
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import settle_rank
 from snugfit.engine.solutions import Solutions
@@ -57,19 +57,12 @@ def run(problem: Problem, plan: Plan) -> Results:
     robust = plan.method.loss > POISSON
     if longest > LONG_CURVE or needs_columns(problem):
         for fit in range(problem.n_fits):
-            one = (
-                problem
-                if problem.n_fits == 1 and problem.curves is problem.edges
-                else problem.take(slice(fit, fit + 1))
-            )
-            evaluate = evaluator_for(one, plan, int(robust))
+            evaluate = evaluator_for(problem.one(fit), plan, int(robust))
             drive(plan, bounds_of(problem, plan), evaluate, results, fit, evaluate.kept[0] if robust else None)
         return results
     tape = tape_for(problem)
     solve_batch(
-        tape, plan.method, plan.free, *bounds_of(problem, plan), *data_of(problem),
-        NO_INTS if problem.curves is None else problem.curves,
-        NO_INTS if problem.edges is None else problem.edges,
+        tape, plan.method, plan.free, *bounds_of(problem, plan), *data_of(problem), *places_of(problem),
         *_room(get_ident(), plan.free.size, scratch_size(tape, plan.free.size)),
         np.empty((1, longest + WIDTH)) if robust else NO_MATRIX,
         results.params, results.errors, results.factors, results.outcomes,

@@ -97,6 +97,11 @@ def data_of(problem: Problem) -> tuple[Floats, Floats, Floats, Floats]:
     )
 
 
+def places_of(problem: Problem) -> tuple[Ints, Ints]:
+    """curves and edges, likewise."""
+    return NO_INTS if problem.curves is None else problem.curves, NO_INTS if problem.edges is None else problem.edges
+
+
 def check_shapes(problem: Problem) -> None:
     """Raise ValueError unless every index that a kernel will take lies inside its array."""
     p, n_curves = problem, len(problem.start)

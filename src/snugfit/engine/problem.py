@@ -91,6 +91,11 @@ class Problem:
         data: dict[str, Any] = {name: rows(getattr(self, name)) for name in _DATA}
         return replace(self, start=start, curves=None, **data)
 
+    def one(self, fit: int) -> "Problem":
+        """This fit, with its own curve alone."""
+        is_alone = len(self.start) == 1 and self.curves is None and self.edges is None
+        return self if is_alone else self.take(slice(fit, fit + 1))
+
     def _ragged(self, start: Floats, curves: Ints, edges: Ints) -> "Problem":
         lengths = edges[curves + 1] - edges[curves]
         new_edges = np.concatenate([[0], np.cumsum(lengths)])

@@ -11,7 +11,7 @@ import math
 from snugfit.kernels.compile import inlined
 from snugfit.kernels.lanes import load, muladd, spread, store, total
 from snugfit.kernels.opcodes import PITCH, WIDTH
-from snugfit.kernels.signatures import Matrix, Vector
+from snugfit.kernels.signatures import Matrix, MatrixIn, Vector
 
 # A sum of squares between these lost nothing to underflow or overflow.
 _TINY, _HUGE = 1e-280, 1e280
@@ -91,6 +91,17 @@ def cholesky(gram: Matrix, least_pivot: float) -> bool:
                     entry -= gram[i, j] * gram[i, k]
                 gram[j, k] = entry * inverse
     return True
+
+
+@inlined
+def invert(factor: MatrixIn, root: Matrix) -> None:
+    """Write the inverse of J's part of a factor to the upper triangle of root."""
+    for j in range(factor.shape[0] - 1):
+        for i in range(j, -1, -1):
+            rest = 1.0 if i == j else 0.0
+            for k in range(i + 1, j + 1):
+                rest -= factor[i, k] * root[k, j]
+            root[i, j] = rest / factor[i, i]
 
 
 @inlined

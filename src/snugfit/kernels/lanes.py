@@ -60,6 +60,13 @@ lower_cast(types.Number, _LanesType)(
 )
 
 
+def _on_lanes(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit(builder, *[_as_lanes(context, builder, *pair) for pair in zip(args, signature.args, strict=True)])
+
+    return generate
+
+
 def _operator(symbol: Any, operand: Any, result: Any, emit: Callable[..., Any]) -> None:
     """Give a Python operator its meaning wherever an operand is of this vector type."""
 
@@ -67,14 +74,10 @@ def _operator(symbol: Any, operand: Any, result: Any, emit: Callable[..., Any]) 
         def generic(self, args: Any, kws: Any) -> Any:
             return result(*args) if operand in args else None
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = [_as_lanes(context, builder, *pair) for pair in zip(args, signature.args, strict=True)]
-        return emit(builder, *values)
-
     infer_global(symbol)(Template)
     vector = type(operand)
     for shape in [(vector,), (vector, vector), (vector, types.Number), (types.Number, vector)]:
-        lower_builtin(symbol, *shape)(lower)
+        lower_builtin(symbol, *shape)(_on_lanes(emit))
 
 
 def _llvm(name: str) -> Callable[..., Any]:
@@ -115,11 +118,7 @@ def _primitive(result: Any, n_args: int, generate: Callable[..., Any]) -> Any:
 
 def _lanewise(n_args: int, emit: Callable[..., Any], result: Any = _lanes) -> Any:
     """A function of lanes, masks or numbers, from `emit(builder, *vectors)`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit(builder, *[_as_lanes(context, builder, *pair) for pair in zip(args, signature.args, strict=True)])
-
-    return _primitive(result, n_args, generate)
+    return _primitive(result, n_args, _on_lanes(emit))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -165,6 +164,14 @@ def _series(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return terms[0]
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a*b + c, always rounded once; a float if all three are."""
+    if _lanes in (a, b, c):
+        return _lanes(a, b, c), _on_lanes(_llvm("fma"))
+    return types.float64(*[types.float64] * 3), lambda context, builder, signature, args: builder.fma(*args)
+
+
 def _bitwise(method: str, constant: int) -> Any:
     def emit(builder: Any, values: Any) -> Any:
         bits = getattr(builder, method)(builder.bitcast(values, _INTS), _INTS([constant] * WIDTH))
@@ -186,8 +193,7 @@ sqrt = _lanewise(1, _llvm("sqrt"))
 floor = _lanewise(1, _llvm("floor"))
 rint = _lanewise(1, _llvm("rint"))
 copysign = _lanewise(2, _llvm("copysign"))
-# Both are a*b + c: `fma` always rounds once, and `muladd` does whichever is faster.
-fma = _lanewise(3, _llvm("fma"))
+# a*b + c, in whichever way is faster.
 muladd = _lanewise(3, _llvm("fmuladd"))
 # These work on the bits of a float: 11 of exponent above 52 of fraction.
 fraction_to_exponent = _bitwise("shl", 52)
@@ -195,5 +201,3 @@ exponent_to_fraction = _bitwise("lshr", 52)
 only_fraction = _bitwise("and_", 2**52 - 1)
 with_exponent_0 = _bitwise("or_", 1023 << 52)
 with_exponent_52 = _bitwise("or_", 1075 << 52)
-# The one scalar primitive: a*b + c, rounded once.
-scalar_fma = _primitive(types.float64, 3, lambda context, builder, signature, args: builder.fma(*args))

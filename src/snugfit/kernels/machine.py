@@ -16,6 +16,7 @@ from snugfit.kernels.stages import clears_dust, next_stage, retreats
 from snugfit.kernels.state import (
     BEST,
     CONVERGED,
+    EPSILON,
     ERROR,
     EXHAUSTED,
     LOWER,
@@ -41,7 +42,6 @@ from snugfit.kernels.state import (
 )
 from snugfit.kernels.step import inverse_square, propose, solve_pinned
 
-_EPSILON = 2.0**-52
 _MOST_CORRECTIONS = 4  # Each mends up to 16 orders of magnitude in a linear parameter.
 _MOST_RESTARTS = 2
 _NEAR, _NEAR_A_CORNER = 0.01, 3.0  # Standard errors within which a fit that can go no further has arrived.
@@ -124,8 +124,8 @@ def _accept(q: int, memory: Record, cost: float, size: float, v: Matrix, f: Cube
     for j in range(q):
         v[BEST, j] = v[TRIAL, j]
         effect += abs(v[BEST, j]) * v[NORM + BEST, j]
-    memory.rounding = _EPSILON * effect
-    memory.noise = 2.0 * memory.rounding * (v[NORM + BEST, q] + memory.rounding) + 32.0 * _EPSILON * abs(cost)
+    memory.rounding = EPSILON * effect
+    memory.noise = 2.0 * memory.rounding * (v[NORM + BEST, q] + memory.rounding) + 32.0 * EPSILON * abs(cost)
 
 
 @inlined

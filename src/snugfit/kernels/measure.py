@@ -13,7 +13,7 @@ from snugfit.kernels.losses import count_terms, robust_terms
 from snugfit.kernels.opcodes import BLOCK, PITCH, WIDTH, Tape
 from snugfit.kernels.signatures import CubeIn, IntVectorIn, Matrix, MatrixIn, Vector, VectorIn
 from snugfit.kernels.state import POISSON, SQUARES, Method
-from snugfit.kernels.tape import line_start, run, set_constants, stage, unstage
+from snugfit.kernels.tape import line_start, run, set_uniform, stage, unstage
 
 # Registers after the tape's own. The panel's last is for the residuals, and those of `shifts` follow it.
 _Y, _SIGMA, _WEIGHT, _PANEL = range(0, 4 * PITCH, PITCH)
@@ -150,9 +150,7 @@ def measure(
     area = panel + (free.size + 1) * PITCH
     places = area + shifts.SHARED + tape.n_variables * shifts.PER_VARIABLE
     y_row = (curve if y.shape[0] > 1 else 0) * y.shape[1]
-    set_constants(tape, s)
-    for j in range(tape.n_params):
-        store(s, j * WIDTH, params[j])
+    set_uniform(tape, params, s)
     run(tape.code, 0, tape.n_uniform, 1, s)
     while True:
         for i in range(factor.size):

@@ -14,6 +14,7 @@ from snugfit.kernels.signatures import Cube, Layout, Matrix
 SQUARES, POISSON, HUBER, SOFT_L1, CAUCHY = range(5)
 CONVERGED, UNDETERMINED, STALLED, EXHAUSTED, NOT_FINITE, TOO_FEW_POINTS = range(6)
 RUNNING = -1
+EPSILON = 2.0**-52
 # The rank of a fit whose factor is too near singular to judge without its singular values.
 RANK_IN_DOUBT = -1
 

@@ -13,7 +13,7 @@ from snugfit.kernels import opcodes as op
 from snugfit.kernels.compile import inlined, kernel
 from snugfit.kernels.lanes import Lanes, any_lane, floor, load, muladd, select, spread, sqrt, store
 from snugfit.kernels.opcodes import BLOCK, PITCH, WIDTH, Tape
-from snugfit.kernels.signatures import Cube, CubeIn, IntMatrixIn, MatrixIn, Vector
+from snugfit.kernels.signatures import Cube, CubeIn, IntMatrixIn, MatrixIn, Vector, VectorIn
 
 
 @inlined
@@ -162,7 +162,10 @@ def line_start(scratch: Vector) -> int:
 
 
 @inlined
-def set_constants(tape: Tape, s: Vector) -> None:
+def set_uniform(tape: Tape, params: VectorIn, s: Vector) -> None:
+    """Fill the registers of the parameters and the constants."""
+    for j in range(tape.n_params):
+        store(s, j * WIDTH, params[j])
     for k in range(tape.constants.size):
         store(s, (tape.n_params + k) * WIDTH, tape.constants[k])
 
@@ -196,12 +199,10 @@ def tabulate(tape: Tape, params: MatrixIn, x: CubeIn, scratch: Vector, out: Cube
     params is (n_fits, n_params), and x is (1 or n_fits, n_variables, n_points).
     """
     s = scratch[line_start(scratch) :]
-    set_constants(tape, s)
     n_fits, n_outputs, n_points = out.shape
     end = tape.n_leading if n_outputs == 1 else tape.code.shape[0]
     for fit in range(n_fits):
-        for j in range(tape.n_params):
-            store(s, j * WIDTH, params[fit, j])
+        set_uniform(tape, params[fit], s)
         run(tape.code, 0, tape.n_uniform, 1, s)
         row = fit if x.shape[0] > 1 else 0
         for at in range(0, n_points, BLOCK):

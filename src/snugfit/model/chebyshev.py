@@ -11,29 +11,21 @@ from operator import add, mul
 
 import numpy as np
 
-from snugfit.arrays import Floats, Ints
 from snugfit.expr.derivative import derivatives
 from snugfit.expr.graph import ONE, ZERO, Node, rewrite, symbol
 from snugfit.expr.linear import Polynomial, linear_names, polynomials
 from snugfit.expr.simplify import simplify
+from snugfit.kernels.chebyshev import Terms
 from snugfit.model.model import Model
 
 
 @dataclass(frozen=True, eq=False)
 class Respelling:
-    """`model` has the same parameters, then each variable's centre and scale, which are to be fixed.
-
-    `changed` lists the free parameters, then any fixed ones that top the polynomial off. The one at `members[k]`
-    of these now multiplies the term of degrees `powers[k]`. `mix` takes the coefficients of those plain powers to
-    the user's parameters; its last axis is a high and a low part. There are no members if the model holds no
-    complete polynomial.
-    """
+    """`model` has the same parameters, then each variable's centre and scale, which are among those `fixed`."""
 
     model: Model
-    changed: Ints
-    members: Ints
-    powers: Ints
-    mix: Floats
+    fixed: frozenset[int]
+    terms: Terms
 
 
 @lru_cache(maxsize=256)
@@ -64,12 +56,17 @@ def respell(model: Model, fixed: frozenset[int]) -> Respelling:
     ]
     expression = reduce(add, parts, _without(model.expression, set(terms)))
     pairs = [(float(entry), float(entry - Fraction(float(entry)))) for row in mix for entry in row]
+    params = (*model.params, *(name for pair in frame for name in pair))
     return Respelling(
-        Model(model.text, (*model.params, *(n for pair in frame for n in pair)), model.variables, expression),
-        np.array([model.params.index(name) for name in changed], dtype=np.int64),
-        np.array([changed.index(name) for name in terms], dtype=np.int64),
-        np.array(powers, dtype=np.int64).reshape(len(powers), len(frame)),
-        np.array(pairs, dtype=np.float64).reshape(len(powers), len(powers), 2),
+        Model(model.text, params, model.variables, expression),
+        fixed.union(range(len(model.params), len(params))),
+        Terms(
+            np.array([model.params.index(name) for name in changed], dtype=np.int64),
+            np.array([changed.index(name) for name in terms], dtype=np.int64),
+            np.array(powers, dtype=np.int64).reshape(len(powers), len(frame)),
+            np.array(pairs, dtype=np.float64).reshape(len(powers), len(powers), 2),
+            1 + max((degree for power in powers for degree in power), default=0),
+        ),
     )
 
 
