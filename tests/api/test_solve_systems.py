@@ -137,3 +137,35 @@ def test_large_system_with_several_right_sides():
 
 def test_a_fraction_sign_is_a_number():
     assert sf.solve("½x + y = 4", "x - y = 2") == {"x": 4, "y": 2}
+
+
+@pytest.mark.parametrize(("m", "n"), [(1, 1), (3, 3), (9, 9), (35, 35), (5, 2), (60, 11), (50, 33)])
+def test_an_easy_system_gives_the_exact_answer_rounded(m, n):
+    rng = np.random.default_rng(m)
+    matrix, right = rng.normal(size=(m, n)) * 10 ** rng.uniform(-5, 5, n), rng.normal(size=(m, 2))
+    found = sf.solve(np.asfortranarray(matrix), right)
+    assert found.least_squares == (m > n)
+    for k in range(2):
+        np.testing.assert_array_equal(found[:, k], exact(matrix, right[:, k]))
+    np.testing.assert_allclose(found.residuals, right - matrix @ found, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_singular_system_is_refused_even_if_some_x_fits_exactly(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(2, 40)
+    matrix = rng.integers(-5, 6, (n + seed % 3, n - 1)) @ rng.integers(-5, 6, (n - 1, n))
+    for right in (0 * matrix[:, 0], matrix[:, 0], matrix @ rng.integers(1, 5, n)):
+        with pytest.raises(sf.InputError, match="many solutions"):
+            sf.solve(matrix, right)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("shape", [(3, 3), (20, 20), (20, 3)])
+def test_an_entry_that_is_not_finite_is_named(shape, bad):
+    matrix, right = np.random.default_rng(0).normal(size=shape), np.zeros(shape[0])
+    with pytest.raises(sf.InputError, match=r"b\[1\]"):
+        sf.solve(matrix, np.where(np.arange(len(right)) == 1, bad, right))
+    matrix[2, 1] = bad
+    with pytest.raises(sf.InputError, match=r"A\[2, 1\]"):
+        sf.solve(matrix, right)

@@ -8,6 +8,7 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.data.convert import as_array
+from snugfit.engine.easy_system import solve_easy
 from snugfit.engine.system import Answer, System
 from snugfit.errors import InputError, listing
 from snugfit.expr.equations import linear_equations
@@ -54,15 +55,15 @@ def solve(*system: Any) -> Any:
     >>> solve([[2, 3], [4, -1]], [5, 3])
     array([1., 1.])
     """
-    texts = system[0] if len(system) == 1 and isinstance(system[0], list | tuple) else system
-    with np.errstate(all="ignore"):
-        if all(isinstance(text, str) for text in texts):
-            return _solve_typed(texts)
-        if len(system) != 2:
-            raise InputError("Give a matrix and a vector, solve(A, b), or equations, solve('x + y = 2', 'x - y = 0').")
+    if len(system) == 2 and not (isinstance(system[0], str) and isinstance(system[1], str)):
         return _solve_matrix(_numbers(system[0], "A"), _numbers(system[1], "b"))
+    texts = system[0] if len(system) == 1 and isinstance(system[0], list | tuple) else system
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError("Give a matrix and a vector, solve(A, b), or equations, solve('x + y = 2', 'x - y = 0').")
+    return _solve_typed(texts)
 
 
+@np.errstate(all="ignore")
 def _solve_typed(texts: Sequence[str]) -> Unknowns:
     names, rows = linear_equations(texts)
     high = np.array(rows, dtype=float)
@@ -81,23 +82,35 @@ def _solve_matrix(matrix: Floats, right: Floats) -> Vector:
         raise InputError(f"b has shape {right.shape}; give one value for each of the {len(matrix)} rows of A.")
     if matrix.shape[1] > MAX_UNKNOWNS:
         raise InputError(f"A has {matrix.shape[1]:,} columns; the limit is {MAX_UNKNOWNS:,}.")
+    sides = right if right.ndim == 1 else right.T.flatten()
+    easy = solve_easy(matrix, sides) if len(matrix) >= matrix.shape[1] else None
+    x, residuals, is_missed = easy or _solve_with_care(matrix, right)
+    if right.ndim == 2:
+        x, residuals = (np.ascontiguousarray(part.reshape(right.shape[1], -1).T) for part in (x, residuals))
+    vector = x.view(Vector)
+    vector.least_squares, vector.residuals = is_missed, residuals
+    return vector
+
+
+@np.errstate(all="ignore")
+def _solve_with_care(matrix: Floats, right: Floats) -> tuple[Floats, Floats, bool]:
+    """As `solve_easy`, for any system, or the InputError that says what is wrong with it."""
+    for name, array in (("A", matrix), ("b", right)):
+        if not np.isfinite(array).all():
+            place = ", ".join(map(str, np.argwhere(~np.isfinite(array))[0]))
+            raise InputError(f"{name}[{place}] is missing or infinite; every entry must be a finite number.")
     sides = right.reshape(len(right), -1)
     system, names = System(matrix, sides), [f"x[{index}]" for index in range(matrix.shape[1])]
     answers = [_check(system.solve(side), names, first_equation=0) for side in sides.T]
-    x = np.column_stack([answer.x for answer in answers]).reshape(-1, *right.shape[1:]).view(Vector)
-    x.least_squares = any(answer.missed.any() for answer in answers)
-    x.residuals = np.column_stack([answer.residuals for answer in answers]).reshape(right.shape)
-    return x
+    x, residuals = np.concatenate([a.x for a in answers]), np.concatenate([a.residuals for a in answers])
+    return x, residuals, any(answer.missed.any() for answer in answers)
 
 
 def _numbers(values: Any, name: str) -> Floats:
-    array = np.asarray(as_array(values, name))
+    array = values if type(values) is np.ndarray and values.dtype.char == "d" else as_array(values, name)
     if array.dtype.kind != "f":
         raise InputError(f"{name} must hold numbers. Give either a matrix and a vector, or only equations as text.")
-    if not np.isfinite(array).all():
-        place = ", ".join(map(str, np.argwhere(~np.isfinite(array))[0]))
-        raise InputError(f"{name}[{place}] is missing or infinite; every entry must be a finite number.")
-    return array
+    return np.asarray(array, np.float64, "C")
 
 
 def _check(answer: Answer, names: Sequence[str], *, first_equation: int) -> Answer:

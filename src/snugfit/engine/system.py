@@ -9,17 +9,18 @@ solutions I", 1967).
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack, qr, solve_triangular
 
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.rank import lengths_of
+from snugfit.kernels.equations import DUST, ROUNDING, subtract_rows, sum_columns
+from snugfit.kernels.opcodes import WIDTH
+from snugfit.kernels.state import EPSILON
 from snugfit.lazy import cached_property
 
-_EPS = float(np.finfo(float).eps)
-_ROUNDING = 16 * _EPS  # The share of an equation's terms by which it may miss and still hold.
 _WELL_CONDITIONED = 1e-10  # Above this reciprocal condition number, nothing more is done to learn the rank.
 _MISLED = 1e-6  # A scaling that conditions the matrix this much worse than the other has gone astray.
-_DUST = 1e-13  # An unknown this much smaller than the largest is zero, if the equations allow.
-_MAX_REFINEMENTS, _N_SWEEPS, _PIECE = 30, 50, 1 << 16
+_MAX_REFINEMENTS, _N_SWEEPS = 30, 50
 
 
 class Answer(NamedTuple):
@@ -58,7 +59,7 @@ class System:
     def solve(self, right: Floats, right_low: Floats | float = 0.0) -> Answer:
         """The solution, or else the x with the least sum of squared residuals in the equations as given."""
         best = self.as_given.solve(right, right_low)
-        if best.free.any() or not best.error <= _ROUNDING:
+        if best.free.any() or not best.error <= ROUNDING:
             other = self.without_units.solve(right, right_low)
             if other.rank != best.rank:
                 best = max(other, best, key=lambda answer: answer.rank)
@@ -82,7 +83,7 @@ class _Factor:
 
     def __init__(self, matrix: Floats, low: Floats | None, rows: Ints, columns: Ints) -> None:
         self.rows, self.columns = rows, columns
-        self.matrix = np.ldexp(matrix, rows[:, None] + columns)
+        self.matrix = np.ldexp(matrix, rows[:, None] + columns, order="C")
         self.low = None if low is None else np.ldexp(low, rows[:, None] + columns)
         self.q, self.r = np.linalg.qr(self.matrix)
         self.free, self.kept = np.zeros(len(columns), bool), np.arange(len(columns))
@@ -90,24 +91,21 @@ class _Factor:
     @property
     def conditioning(self) -> float:
         """An estimate of the reciprocal condition number; zero with fewer rows than columns."""
-        from scipy.linalg import lapack
-
         return float(lapack.dtrcon(self.r)[0]) if len(self.r) == self.r.shape[1] > 0 else 0.0
 
     def independent(self) -> "_Factor":
         """This factor, once it has dropped the columns that depend on others."""
-        from scipy.linalg import qr
-
         n = len(self.columns)
         if self.conditioning > _WELL_CONDITIONED:
             return self
         lengths = lengths_of(self.r.T)
         _, singular, rows = np.linalg.svd(self.r / np.where(lengths > 0, lengths, 1.0), full_matrices=False)
-        if (rank := int((singular > _EPS * max(n, 2 * n**0.5)).sum())) < n:
+        if (rank := int((singular > EPSILON * max(n, 2 * n**0.5)).sum())) < n:
             # An unknown is fixed if it lies wholly in the directions that the equations measure.
             self.free = (rows[:rank] ** 2).sum(axis=0) < 1 - 1e-12
             self.kept = np.sort(qr(self.r, mode="r", pivoting=True)[1][:rank])
-            self.matrix, self.low = self.matrix[:, self.kept], None if self.low is None else self.low[:, self.kept]
+            self.matrix = np.ascontiguousarray(self.matrix[:, self.kept])
+            self.low = None if self.low is None else self.low[:, self.kept]
             self.q, self.r = np.linalg.qr(self.matrix)
         return self
 
@@ -117,27 +115,29 @@ class _Factor:
         b, b_low = np.ldexp(right, self.rows - unit), np.ldexp(right_low, self.rows - unit)
         x = self._refined(b, b_low)
         residuals, sizes, error = self._judged(x, b, b_low)
-        cleaned = np.where(np.abs(x) < _DUST * np.abs(x).max(initial=0.0), 0.0, x)
-        if (cleaned != x).any() and (after := self._judged(cleaned, b, b_low))[2] <= max(error / 2, _EPS):
+        cleaned = np.where(np.abs(x) < DUST * np.abs(x).max(initial=0.0), 0.0, x)
+        if (cleaned != x).any() and (after := self._judged(cleaned, b, b_low))[2] <= max(error / 2, EPSILON):
             x, (residuals, sizes, error) = cleaned, after
         # Rounding in one equation spreads to those that it is tied to.
         spread = np.abs(self.q)
-        missed = np.abs(residuals) > _ROUNDING * (sizes + spread @ (sizes @ spread))
+        missed = np.abs(residuals) > ROUNDING * (sizes + spread @ (sizes @ spread))
         whole = np.zeros(len(self.columns))
         whole[self.kept] = np.ldexp(x, self.columns[self.kept] + unit) + 0.0
         return Answer(whole, np.ldexp(residuals, unit - self.rows), missed, self.free, len(self.kept), error)
 
-    def _misfit(self, x: Floats, b_low: Floats, *added: Floats) -> Floats:
-        return _exact_sums(self.matrix, -x, *added) + b_low - (0.0 if self.low is None else self.low @ x)
+    def _misfit(self, x: Floats, b: Floats, b_low: Floats, less: Floats | float = 0.0) -> tuple[Floats, Floats]:
+        """b - A @ x - less, and abs(A) @ abs(x)."""
+        high, low, sizes = b.copy(), b_low - (0.0 if self.low is None else self.low @ x), np.empty(len(b))
+        subtract_rows(self.matrix, x, high, low, sizes, np.empty(2 * WIDTH))
+        return (high - less) + low, sizes
 
     def _judged(self, x: Floats, b: Floats, b_low: Floats) -> tuple[Floats, Floats, float]:
         """The residuals, the size of each equation's terms, and the largest ratio of the two."""
-        residuals, sizes = self._misfit(x, b_low, b), np.abs(self.matrix) @ np.abs(x) + np.abs(b)
+        residuals, sizes = self._misfit(x, b, b_low)
+        sizes += np.abs(b)
         return residuals, sizes, float(np.nan_to_num(np.abs(residuals) / np.where(sizes > 0, sizes, 1.0), nan=1).max())
 
     def _refined(self, b: Floats, b_low: Floats) -> Floats:
-        from scipy.linalg import solve_triangular
-
         n_rows, n_columns = self.matrix.shape
         x, residuals = np.zeros(n_columns), np.zeros(n_rows)
         misfit, slope, last = b, np.zeros(n_columns), np.inf
@@ -146,12 +146,13 @@ class _Factor:
             step = solve_triangular(self.r, inside, check_finite=False)
             x += step
             size = np.abs(step).max(initial=0.0)
-            if (np.abs(step) <= _EPS * np.abs(x)).all() or not size < last:
+            if (np.abs(step) <= EPSILON * np.abs(x)).all() or not size < last:
                 break
             if n_rows > n_columns:
                 residuals += misfit - self.q @ inside
-                slope = _exact_sums(self.matrix.T, -residuals) - (0.0 if self.low is None else residuals @ self.low)
-            misfit, last = self._misfit(x, b_low, b, -residuals), size
+                sum_columns(self.matrix, -residuals, np.zeros(n_rows), slope, np.empty(n_columns))
+                slope -= 0.0 if self.low is None else residuals @ self.low
+            misfit, last = self._misfit(x, b, b_low, residuals)[0], size
         return x
 
 
@@ -173,28 +174,3 @@ def _column_units(matrix: Floats) -> Floats:
         rows = -(sums[0] + present @ columns) / np.maximum(counts[0], 1)
         columns = -(sums[1] + rows @ present) / np.maximum(counts[1], 1)
     return columns
-
-
-def _halves(values: Floats) -> tuple[Floats, Floats]:
-    """Dekker's split into two numbers of 26 bits, whose products are exact."""
-    lifted = values * (2.0**27 + 1)
-    high = lifted - (lifted - values)
-    return high, values - high
-
-
-def _exact_sums(matrix: Floats, vector: Floats, *added: Floats) -> Floats:
-    """matrix @ vector plus the added vectors, as if worked out with twice the digits."""
-    out, (v_high, v_low) = np.empty(len(matrix)), _halves(vector)
-    n_rows = max(_PIECE // max(len(vector), 1), 1)
-    for rows in (slice(at, at + n_rows) for at in range(0, len(matrix), n_rows)):
-        products, (high, low) = matrix[rows] * vector, _halves(matrix[rows])
-        lost = (((high * v_high - products) + high * v_low + low * v_high) + low * v_low).sum(axis=1)
-        terms = np.column_stack([products, *(extra[rows] for extra in added)])
-        while (half := terms.shape[1] // 2) > 0:
-            first, second = terms[:, :half], terms[:, half : 2 * half]
-            total = first + second
-            part = total - first
-            lost += ((first - (total - part)) + (second - part)).sum(axis=1)
-            terms = np.hstack([total, terms[:, 2 * half :]])
-        out[rows] = terms[:, 0] + lost
-    return out
