@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from snugfit import InputError
-from snugfit.output import check_outputs, write_output, write_table
+from snugfit.output import check_outputs, write_output
+from snugfit.show.table_files import write_table
 
 
 @pytest.fixture

@@ -1,27 +1,19 @@
 """Files that snugfit writes: checked before the work, written whole or not at all, and never over an input."""
 
-import io
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TypeAlias
 
 from snugfit.errors import InputError
 
-if TYPE_CHECKING:
-    import polars as pl
-
 FilePath: TypeAlias = str | os.PathLike[str]
 
-_SEPARATORS = {".tsv": "\t", ".tab": "\t"}
 # Endings that promise something other than a table in text, or a web page.
 _FOREIGN = (".xlsx", ".xls", ".xlsm", ".ods", ".json", ".pdf", ".docx", ".png", ".svg", ".md", ".tex")
-# A spreadsheet runs a cell that starts like this as a formula, unless it is just a number.
-_FORMULA = r"^[\t\r]|^\s*[=+\-@]"
-_NUMBER = r"^[+\-]?(\d+\.?\d*|\.\d+)([eE][+\-]?\d+)?$"
 
 
 def check_outputs(outputs: Iterable[FilePath | None], source: FilePath | None = None) -> None:
@@ -68,39 +60,6 @@ def check_report_name(path: FilePath | None) -> None:
     """Raise InputError if the name promises something other than HTML."""
     if path is not None and Path(path).suffix.lower() in _FOREIGN:
         raise InputError(f"Cannot write the report {path}: end the name in .html. A browser can print that to PDF.")
-
-
-def write_table(path: FilePath, columns: "Mapping[str, Any] | pl.DataFrame", source: FilePath | None = None) -> None:
-    """Write columns as Parquet or TSV if the name ends so, and otherwise as CSV."""
-    import polars as pl
-
-    check_table_name(path)
-    frame, suffix, buffer = pl.DataFrame(columns), Path(path).suffix.lower(), io.BytesIO()
-    if suffix == ".parquet":
-        frame.write_parquet(buffer)
-    else:
-        separator = _SEPARATORS.get(suffix, ",")
-        header = pl.DataFrame([frame.columns], orient="row")
-        for part in (header, frame):
-            inert(part).write_csv(buffer, separator=separator, include_header=False)
-    write_output(path, buffer.getvalue(), source)
-
-
-def inert(frame: "pl.DataFrame") -> "pl.DataFrame":
-    """The frame with NaN as an empty cell, and an apostrophe before text that a spreadsheet would run."""
-    import polars as pl
-
-    def guarded(column: pl.Series) -> pl.Series:
-        if column.dtype.is_float():
-            return column.fill_nan(None)
-        if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
-            return column
-        text = column.cast(pl.String)
-        is_risky = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
-        return ("'" + text).zip_with(is_risky, text)
-
-    # Unnamed meanwhile, since Polars reads a name such as ^a$ as a pattern.
-    return pl.DataFrame([guarded(column.alias("")).alias(column.name) for column in frame])
 
 
 def _writable(path: FilePath) -> Path:

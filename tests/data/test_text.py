@@ -3,6 +3,7 @@
 import datetime
 import io
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from snugfit.data import read, text
+from snugfit import FitWarning, fit
+from snugfit.data import pieces, read, text
 from snugfit.data.gather import gather
 from snugfit.data.read import read_table
 from snugfit.errors import InputError
@@ -398,3 +400,21 @@ def test_any_text_gives_finite_points_or_an_input_error(content):
         return
     assert np.isfinite(data.x).all()
     assert np.isfinite(data.y).all()
+
+
+@pytest.mark.parametrize("row", ["{},{}", "{};{}", "  {}   {} "])
+@pytest.mark.parametrize("statistic", [np.sum, np.mean])
+def test_an_unlabelled_foot_of_a_large_file_is_left_out(tmp_path, monkeypatch, row, statistic):
+    def written(t, v):
+        return row.format(t, v).replace(".", "," if ";" in row else ".")
+
+    t = np.arange(N_LARGE)
+    path = large_file(
+        tmp_path, written, head=written("t", "v") + "\n", foot=written(statistic(t), statistic(t / 4)) + "\n"
+    )
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 100_000)
+    for stream in (False, True):
+        with warnings.catch_warnings(action="ignore", category=FitWarning):
+            data = fit("m*x", data=path, stream=stream).data
+        assert (data.source.rows_used, data.source.lines_skipped) == (N_LARGE, 1)
+        assert f"line {N_LARGE + 2} are totals" in data.findings[0].message

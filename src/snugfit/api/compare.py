@@ -13,7 +13,7 @@ from snugfit.api.fit import fit_dataset, model_and_points
 from snugfit.api.options import check_search, choice, noise_options, parameter_options, refuse_unknown
 from snugfit.api.result import Fit
 from snugfit.data.dataset import Dataset
-from snugfit.data.gather import as_table
+from snugfit.data.read import as_table
 from snugfit.engine.problem import Loss
 from snugfit.errors import Finding, FitWarning, InputError, suggestion
 from snugfit.model.builtins import BUILTINS

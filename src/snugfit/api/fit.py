@@ -13,7 +13,8 @@ from snugfit.api.prepare import gather_for
 from snugfit.api.result import Fit
 from snugfit.arrays import Bools
 from snugfit.data.dataset import Dataset
-from snugfit.data.gather import as_meant, as_table
+from snugfit.data.read import as_table
+from snugfit.data.roles import as_meant
 from snugfit.data.size import should_stream
 from snugfit.data.table import Table
 from snugfit.engine.problem import Problem

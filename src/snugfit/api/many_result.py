@@ -19,7 +19,8 @@ from snugfit.errors import Finding, FitWarning, InputError, listing, suggestion
 from snugfit.kernels import state
 from snugfit.lazy import cached_property
 from snugfit.model.model import Model
-from snugfit.output import FilePath, write_table
+from snugfit.output import FilePath
+from snugfit.show.table_files import write_table
 from snugfit.uncertainty.bulk import Records, are_flat, ends, reach
 from snugfit.uncertainty.derive import read_quantity
 from snugfit.uncertainty.distributions import check_level

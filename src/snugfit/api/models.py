@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from snugfit.data.gather import variables_of
 from snugfit.data.table import Table
+from snugfit.data.variables import variables_of
 from snugfit.errors import InputError
 from snugfit.expr.parse import parse
 from snugfit.model.combine import builtin_model, expand, refuse_typos

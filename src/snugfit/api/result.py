@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from snugfit.arrays import Floats, Ints
 from snugfit.data.points import as_x
 from snugfit.errors import Finding
-from snugfit.output import FilePath, check_outputs, check_report_name, write_output, write_table
+from snugfit.output import FilePath, check_outputs, check_report_name, write_output
+from snugfit.show.table_files import write_table
 from snugfit.uncertainty.fitted import Fitted
 
 if TYPE_CHECKING:

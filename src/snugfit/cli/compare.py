@@ -40,8 +40,9 @@ def compare(
     MODELS are formulas or built-ins; without any, the built-ins that suit the data.
     """
     from snugfit.api.compare import compare as rank
-    from snugfit.output import check_outputs, check_table_name, write_table
+    from snugfit.output import check_outputs, check_table_name
     from snugfit.show.comparison import comparison_blocks, comparison_json
+    from snugfit.show.table_files import write_table
     from snugfit.show.text import as_text
 
     check_outputs([plot, out], file)

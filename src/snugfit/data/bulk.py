@@ -8,15 +8,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from snugfit.arrays import Ints
+from snugfit.arrays import Floats, Ints
 from snugfit.data.cells import Kind, kind_of
+from snugfit.data.content import Content, decode, needs_recoding
 from snugfit.data.dataset import Label
 from snugfit.data.layout import COMMENT, Grid
 from snugfit.data.parse import is_date_name
 from snugfit.data.plan import Plan, too_many_cells
 from snugfit.data.split import MOST_LINES_IN_CELL, SPACES, TOKEN, split_lines, split_rows
 from snugfit.data.table import Table
-from snugfit.data.text import Content, check_not_cut_off, decode, needs_recoding
+from snugfit.data.text import check_not_cut_off
+from snugfit.data.totals import add_tallies, without_totals
 from snugfit.errors import InputError
 from snugfit.forked import needs_polars
 
@@ -37,7 +39,7 @@ def load(content: Content, plan: Plan) -> Table:
     frame = _read_rows(Content(content.name, body), plan, first - 1, first)
     left_out = plan.extent.left_out + [first + len(frame) + offset for offset in left_out]
     plan = replace(plan, extent=replace(plan.extent, left_out=left_out))
-    return _table(frame, plan, first, first - 1 + len(frame) + n_footer, content.name)
+    return without_totals(_table(frame, plan, first, first - 1 + len(frame) + n_footer, content.name))
 
 
 @needs_polars
@@ -49,8 +51,9 @@ def load_in_pieces(content: Content, plan: Plan, size: int) -> Iterator[tuple[Ta
     stop, n_footer, left_out = _find_footer(content, plan)
     top = first = plan.extent.body[0].number
     at, inner = 0, replace(plan, header=[], extent=replace(plan.extent, left_out=[]))
+    tallies: dict[int, Floats] = {}
     while at < stop:
-        block = content.read(at, min(at + size, stop))
+        block = content.read(at, at + size if at + size + _TAIL < stop else stop)
         if at + len(block) < stop:
             block = _whole_rows(block)
         frame = _read_rows(Content(content.name, block), plan, 0 if at else top - 1, first)
@@ -60,6 +63,9 @@ def load_in_pieces(content: Content, plan: Plan, size: int) -> Iterator[tuple[Ta
             table.lines_skipped += top - 1 - len(plan.header) + n_footer
             outside = plan.extent.left_out + [after + offset for offset in left_out]
             table.findings = plan.skipped(top, after - 1, outside) if outside else ()
+            table = without_totals(table, tallies)
+        else:
+            add_tallies(table, tallies)
         yield table, len(block) / stop
         first = after
 

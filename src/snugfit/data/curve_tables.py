@@ -14,9 +14,10 @@ from snugfit.data import sigmas
 from snugfit.data.column import Column
 from snugfit.data.curves import OVERHEAD, Chosen, Curves, axis_label
 from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
-from snugfit.data.gather import Roles, check_alignment, choose, table_findings
+from snugfit.data.gather import check_alignment
 from snugfit.data.groups import group_runs, keys_of
 from snugfit.data.points import ends_of, on_axis
+from snugfit.data.roles import Roles, choose, table_findings
 from snugfit.data.sentinels import check_sentinels
 from snugfit.data.table import Table
 from snugfit.data.variables import as_column, is_key, split_x

@@ -1,11 +1,9 @@
 """From the arguments of a fit to a checked Dataset."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,21 +11,14 @@ from numpy.typing import NDArray
 
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.data import sigmas
-from snugfit.data.cells import spelling_of
-from snugfit.data.clock import check_midnight, serial_dates, with_full_time
 from snugfit.data.column import Column
 from snugfit.data.convert import as_floats, library_of
 from snugfit.data.dataset import Dataset, Label, Rows, Source
-from snugfit.data.frames import table_of
 from snugfit.data.groups import group, keys_of
-from snugfit.data.points import as_x, ends_of, on_axis
-from snugfit.data.read import read_table
-from snugfit.data.sentinels import check_sentinels
+from snugfit.data.points import ends_of, on_axis
+from snugfit.data.roles import Roles, choose, table_findings
 from snugfit.data.table import Table
-from snugfit.data.variables import as_column, choose_columns, is_key, variables_of
 from snugfit.errors import Finding, InputError, listing
-
-__all__ = ["as_table", "as_x", "gather", "variables_of"]
 
 MOST_NAMED = 8  # Of the rows that were dropped.
 _FLOAT = np.dtype(np.float64)
@@ -52,22 +43,6 @@ class Part:
     dropped: Rows | None = None
     lacking: Sequence[str] = ()
     earliest: tuple[np.datetime64 | None, ...] = ()
-
-
-def as_table(
-    data: Any,
-    *,
-    sheet: str | int | None = None,
-    missing: Any = None,
-    dates: str | None = None,
-    decimal: str | None = None,
-) -> Table:
-    """A Table from a path, "-" for standard input, an open file, a data frame or a mapping of arrays."""
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike) or hasattr(type(data), "read"):
-        return read_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
-    return table_of(data, spelling_of(missing, dates, decimal))
 
 
 def gather(
@@ -133,22 +108,6 @@ def gather(
 
 
 @dataclass(frozen=True)
-class Roles:
-    """The column that plays each part in a fit."""
-
-    x: list[Column]
-    y: Column
-    sigma: Column | None
-    covariance: Floats | None
-    x_sigmas: list[Column | None]
-    by: list[Column]
-
-    @property
-    def measured(self) -> list[Column]:
-        return [*self.x, self.y, *filter(None, [self.sigma, *self.x_sigmas])]
-
-
-@dataclass(frozen=True)
 class _Points:
     """The rows that are kept (None for all), and where each column is known to have gaps."""
 
@@ -164,50 +123,6 @@ class _Points:
         if self.gaps[column] is not None and (bad := np.flatnonzero(np.isinf(floats))).size:
             raise InputError(f"{column.name} is infinite at {self.rows.name(bad)}; correct or remove that.")
         return floats
-
-
-def as_meant(y: Any, sigma: Any, x_sigma: Any, by: Any) -> tuple[Any, Any, Any, Any]:
-    """The arguments that may name columns. A whole-number sigma is a position only if y is one too."""
-    if not isinstance(y, Integral):
-        sigma, x_sigma = (float(given) if isinstance(given, Integral) else given for given in (sigma, x_sigma))
-    return y, sigma, x_sigma, by
-
-
-def choose(
-    variables: Sequence[str],
-    response: str | None,
-    x: Any,
-    y: Any,
-    table: Table | None,
-    sigma: Any,
-    x_sigma: Any,
-    by: Any,
-) -> Roles:
-    if table is not None and y is None and response != "y":
-        y = response
-    y, sigma, x_sigma, by = as_meant(y, sigma, x_sigma, by)
-    by_columns = _by_columns(by, table)
-    named = [sigmas.named_column(choice, table) for choice in (sigma, x_sigma)]
-    x_columns, y_column = choose_columns(variables, x, y, table, [*by_columns, *filter(None, named)])
-    if table is None and response and y_column.label == Label("y"):
-        y_column = replace(y_column, label=Label(response))
-    if table is not None and table.path:
-        x_columns = [with_full_time(column, table) for column in x_columns]
-        for column in x_columns:
-            check_midnight(column)
-    covariance = sigmas.as_covariance(sigma, len(y_column.values))
-    y_sigma = sigmas.sigma_column(sigma, "sigma", y_column, table) if covariance is None else None
-    choices = sigmas.x_sigma_choices(variables, x_sigma, len(y_column.values))
-    x_sigmas = [
-        sigmas.sigma_column(choice, "x_sigma", of, table) for choice, of in zip(choices, x_columns, strict=True)
-    ]
-    for name, choice, meant in zip(("sigma", "x_sigma"), (sigma, x_sigma), named, strict=True):
-        if meant in (*x_columns, y_column) and str(choice).isdigit():
-            raise InputError(
-                f"{name} {choice} is taken as a column's position, but that column is being fitted. "
-                f"For an uncertainty of {choice}, write {choice}.0."
-            )
-    return Roles(x_columns, y_column, y_sigma, covariance, x_sigmas, by_columns)
 
 
 def _with_sigmas(dataset: Dataset, chosen: Roles, points: _Points) -> Dataset:
@@ -255,16 +170,8 @@ def _plain_description(
     return (variable,), (Label(variable),), Label(response or "y"), Source(None, n_points, n_points), rows
 
 
-def _by_columns(by: Any, table: Table | None) -> list[Column]:
-    if by is None:
-        return []
-    if table is not None and isinstance(by, tuple | list) and all(map(is_key, by)) and len(by) != len(table):
-        return [table.column(key) for key in by]
-    column = as_column(by, "by", table)
-    return [replace(column, name=column.label.name) if column.cells is by else column]
-
-
 def check_alignment(columns: Sequence[Column], lengths: Sequence[int]) -> None:
+    """Raise unless the columns, of these lengths, pair up point by point."""
     for column, length in zip(columns, lengths, strict=True):
         if length != lengths[0]:
             raise InputError(
@@ -280,19 +187,6 @@ def check_alignment(columns: Sequence[Column], lengths: Sequence[int]) -> None:
                 f"{series[0].name} and {column.name} are pandas Series whose index differs, so it is unclear "
                 "which values belong together. Pair them by index with .align(), or by place with .values."
             )
-
-
-def table_findings(table: Table, chosen: Roles) -> list[Finding]:
-    findings = list(table.findings)
-    if table.path:
-        findings += [finding for column in chosen.measured for finding in check_sentinels(column)]
-    findings += [finding for column in chosen.x for finding in serial_dates(column)]
-    if chosen.sigma is None and chosen.covariance is None:
-        findings += sigmas.unused_uncertainty(table, chosen.y, "y", chosen.measured)
-    for column, x_sigma in zip(chosen.x, chosen.x_sigmas, strict=True):
-        if x_sigma is None:
-            findings += sigmas.unused_uncertainty(table, column, "x", chosen.measured)
-    return findings
 
 
 def _gaps(values: NDArray[Any]) -> Bools | None:

@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from snugfit.data.cells import Spelling, spelling_of
+from snugfit.data.content import Content
 from snugfit.data.convert import library_of
 from snugfit.data.frames import table_of
-from snugfit.data.gather import as_table
-from snugfit.data.read import is_parquet, is_plain_text, naming_file
+from snugfit.data.read import as_table, is_parquet, is_plain_text, naming_file
 from snugfit.data.size import file_content
 from snugfit.data.table import Table
-from snugfit.data.text import SMALL_FILE, Content, find_plan
+from snugfit.data.text import SMALL_FILE, find_plan
 from snugfit.errors import InputError
 from snugfit.forked import needs_polars
 from snugfit.progress import progress

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from snugfit.data.cells import Spelling, spelling_of
+from snugfit.data.content import Content, decode, needs_recoding
 from snugfit.data.frames import table_of
 from snugfit.data.records import JSON_START, columns_in
 from snugfit.data.table import Table
-from snugfit.data.text import SMALL_FILE, Content, decode, find_plan, needs_recoding, read_small
+from snugfit.data.text import SMALL_FILE, find_plan, read_small
 from snugfit.errors import InputError, suggestion
 from snugfit.forked import needs_polars
 
@@ -45,6 +46,22 @@ def read_table(
     name = "standard input" if path == "-" else str(path if is_path else getattr(path, "name", "the stream"))
     with naming_file(name):
         return _read(Content(name, _store(path)), sheet, spelling)
+
+
+def as_table(
+    data: Any,
+    *,
+    sheet: str | int | None = None,
+    missing: Any = None,
+    dates: str | None = None,
+    decimal: str | None = None,
+) -> Table:
+    """A Table from a path, "-" for standard input, an open file, a data frame or a mapping of arrays."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike) or hasattr(type(data), "read"):
+        return read_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
+    return table_of(data, spelling_of(missing, dates, decimal))
 
 
 @contextmanager

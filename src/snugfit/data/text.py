@@ -1,10 +1,9 @@
-"""Tables in delimited text: find the layout from the head of the file, then load it."""
+"""Tables in delimited text: the whole of a small file, and the layout of a large one from its head."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
 
 from snugfit.data.cells import Spelling
+from snugfit.data.content import Content, decode
 from snugfit.data.plan import Plan, make_plan
 from snugfit.data.split import Row, find_separator, split_lines, split_rows
 from snugfit.data.table import Table
@@ -15,44 +14,7 @@ SMALL_FILE = 2**18
 # A large file's table is looked for in heads of these sizes, until one holds enough of its rows.
 _HEADS = (2**14, 2**17, 2**20, 2**24)
 _ENOUGH_ROWS = 50
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 NO_TABLE = "It holds no rows of numbers."
-
-
-@dataclass(frozen=True)
-class Content:
-    """The bytes of a file on disk, or of a stream that was read into memory."""
-
-    name: str
-    store: Path | bytes
-
-    @property
-    def size(self) -> int:
-        """The number of bytes."""
-        return len(self.store) if isinstance(self.store, bytes) else self.store.stat().st_size
-
-    def read(self, start: int = 0, stop: int | None = None) -> bytes:
-        """The bytes from `start` up to `stop`."""
-        if isinstance(self.store, bytes):
-            return self.store[start:stop]
-        with self.store.open("rb") as file:
-            file.seek(start)
-            return file.read(-1 if stop is None else stop - start)
-
-
-def decode(raw: bytes) -> str:
-    """The text of Unicode or Western Windows bytes."""
-    import chardet
-
-    encoding = chardet.detect(raw, max_bytes=SMALL_FILE, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError("It is binary, or full of control characters; export it as CSV, Excel or Parquet.")
-    return raw.decode(encoding, errors="replace")
-
-
-def needs_recoding(head: bytes) -> bool:
-    """Whether text that starts so has wide characters, or lines that a newline does not end."""
-    return b"\0" in head or re.search(rb"\r(?!\n|\Z)", head) is not None
 
 
 def read_small(content: Content, spelling: Spelling) -> Table:

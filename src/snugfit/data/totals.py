@@ -4,7 +4,7 @@ Such a row must agree with its column in every cell that holds a number, and by 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -23,23 +23,19 @@ _RECENT = 30  # This many of a column's values show its decimals.
 _FEWEST_TOTALLED, _FEWEST_AVERAGED = 5, 3
 # The chance that a measurement equals a total, and the most that all cells of a row may have together.
 _CHANCE_OF_TOTAL, _MOST_CHANCE = 0.05, 0.01
+_NOTHING = np.zeros(3)
 
 
-def tally(values: Floats) -> Floats:
-    """The count, sum and sum of squares of the known values. The tallies of pieces add up."""
-    with np.errstate(all="ignore"):
-        if math.isnan(squares := values @ values):
-            return tally(values[~np.isnan(values)])
-        return np.array([len(values), values.sum(), squares])
+def add_tallies(piece: Table, earlier: dict[int, Floats]) -> None:
+    """Add a piece's columns of numbers to the tallies of the pieces before it, by position."""
+    for place, column in _columns(piece):
+        if kind_of(str(column.cells[0])) <= Kind.NUMBER and (values := _numbers(column)) is not None:
+            earlier[place] = earlier.get(place, _NOTHING) + _tally(values)
 
 
-def without_totals(table: Table, earlier: Sequence[Floats] = ()) -> Table:
-    """The table less such rows, with a finding. For a last piece, `earlier` has each column's tally of the others."""
-    columns = [
-        _Tally(column, earlier[index] if len(earlier) else np.zeros(3))
-        for index, column in enumerate(map(table.column, range(1, len(table.columns) + 1)))
-        if not column.is_empty and len(column.cells) == len(table)
-    ]
+def without_totals(table: Table, earlier: Mapping[int, Floats] | None = None) -> Table:
+    """The table less such rows, with a finding. A last piece needs the tallies of the `earlier` ones."""
+    columns = [_Figures(column, (earlier or {}).get(place, _NOTHING)) for place, column in _columns(table)]
     for first in range(max(len(table) - _MOST_ROWS, 1), len(table)):
         if _restates(columns, first, first) and (first + 1 == len(table) or _restates(columns, first + 1, first)):
             numbers, kept = list(table.rows.numbers[first:]), table.cut(0, first)
@@ -54,7 +50,27 @@ def without_totals(table: Table, earlier: Sequence[Floats] = ()) -> Table:
     return table
 
 
-class _Tally:
+def _tally(values: Floats) -> Floats:
+    """The count, sum and sum of squares of the known values. The tallies of pieces add up."""
+    with np.errstate(all="ignore"):
+        if math.isnan(squares := values @ values):
+            return _tally(values[~np.isnan(values)])
+        return np.array([len(values), values.sum(), squares])
+
+
+def _columns(table: Table) -> list[tuple[int, Column]]:
+    every = ((place, table.column(place)) for place in range(1, len(table.columns) + 1))
+    return [(place, column) for place, column in every if not column.is_empty and len(column.cells)]
+
+
+def _numbers(column: Column) -> Floats | None:
+    with suppress(InputError):
+        if column.reading.values.dtype.kind == "f":
+            return column.reading.values
+    return None
+
+
+class _Figures:
     """A column's figures, worked out only if the columns before it agree."""
 
     def __init__(self, column: Column, earlier: Floats) -> None:
@@ -62,10 +78,7 @@ class _Tally:
 
     @cached_property
     def values(self) -> Floats | None:
-        with suppress(InputError):
-            if self.column.reading.values.dtype.kind == "f":
-                return self.column.reading.values
-        return None
+        return _numbers(self.column)
 
     def chance(self, row: int, first: int) -> float:
         """How likely a measurement is to agree with the rows above `first` as this cell does; NaN if it does not."""
@@ -75,7 +88,7 @@ class _Tally:
         if kind <= Kind.TEXT or self.values is None:
             return 1.0
         value, recent = float(self.values[row]), self.values[-_RECENT:]
-        n, total, squares = (self._above_foot + tally(self.values[-_MOST_ROWS:first])).tolist()
+        n, total, squares = (self._above_foot + _tally(self.values[-_MOST_ROWS:first])).tolist()
         if n < _FEWEST_AVERAGED or not math.isfinite(value + squares):
             return math.nan
         place = min(int(Decimal(f"{v:.15g}").as_tuple().exponent) for v in [0, *recent[np.isfinite(recent)]])
@@ -93,10 +106,10 @@ class _Tally:
     @cached_property
     def _above_foot(self) -> Floats:
         assert self.values is not None
-        return self.earlier + tally(self.values[:-_MOST_ROWS])
+        return self.earlier + _tally(self.values[:-_MOST_ROWS])
 
 
-def _restates(columns: Sequence[_Tally], row: int, first: int) -> bool:
+def _restates(columns: Sequence[_Figures], row: int, first: int) -> bool:
     chances = []
     for column in columns:
         if math.isnan(chance := column.chance(row, first)):

@@ -1,0 +1,101 @@
+"""The column that plays each part in a fit, and what to say about that choice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+from snugfit.arrays import Floats
+from snugfit.data import sigmas
+from snugfit.data.clock import check_midnight, serial_dates, with_full_time
+from snugfit.data.column import Column
+from snugfit.data.dataset import Label
+from snugfit.data.sentinels import check_sentinels
+from snugfit.data.table import Table
+from snugfit.data.variables import as_column, choose_columns, is_key
+from snugfit.errors import Finding, InputError
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The column that plays each part in a fit."""
+
+    x: list[Column]
+    y: Column
+    sigma: Column | None
+    covariance: Floats | None
+    x_sigmas: list[Column | None]
+    by: list[Column]
+
+    @property
+    def measured(self) -> list[Column]:
+        """Those that hold numbers."""
+        return [*self.x, self.y, *filter(None, [self.sigma, *self.x_sigmas])]
+
+
+def as_meant(y: Any, sigma: Any, x_sigma: Any, by: Any) -> tuple[Any, Any, Any, Any]:
+    """The arguments that may name columns. A whole-number sigma is a position only if y is one too."""
+    if not isinstance(y, Integral):
+        sigma, x_sigma = (float(given) if isinstance(given, Integral) else given for given in (sigma, x_sigma))
+    return y, sigma, x_sigma, by
+
+
+def choose(
+    variables: Sequence[str],
+    response: str | None,
+    x: Any,
+    y: Any,
+    table: Table | None,
+    sigma: Any,
+    x_sigma: Any,
+    by: Any,
+) -> Roles:
+    """The columns for the arguments of a fit, which name those of the table or hold their own values."""
+    if table is not None and y is None and response != "y":
+        y = response
+    y, sigma, x_sigma, by = as_meant(y, sigma, x_sigma, by)
+    by_columns = _by_columns(by, table)
+    named = [sigmas.named_column(choice, table) for choice in (sigma, x_sigma)]
+    x_columns, y_column = choose_columns(variables, x, y, table, [*by_columns, *filter(None, named)])
+    if table is None and response and y_column.label == Label("y"):
+        y_column = replace(y_column, label=Label(response))
+    if table is not None and table.path:
+        x_columns = [with_full_time(column, table) for column in x_columns]
+        for column in x_columns:
+            check_midnight(column)
+    covariance = sigmas.as_covariance(sigma, len(y_column.values))
+    y_sigma = sigmas.sigma_column(sigma, "sigma", y_column, table) if covariance is None else None
+    choices = sigmas.x_sigma_choices(variables, x_sigma, len(y_column.values))
+    x_sigmas = [
+        sigmas.sigma_column(choice, "x_sigma", of, table) for choice, of in zip(choices, x_columns, strict=True)
+    ]
+    for name, choice, meant in zip(("sigma", "x_sigma"), (sigma, x_sigma), named, strict=True):
+        if meant in (*x_columns, y_column) and str(choice).isdigit():
+            raise InputError(
+                f"{name} {choice} is taken as a column's position, but that column is being fitted. "
+                f"For an uncertainty of {choice}, write {choice}.0."
+            )
+    return Roles(x_columns, y_column, y_sigma, covariance, x_sigmas, by_columns)
+
+
+def _by_columns(by: Any, table: Table | None) -> list[Column]:
+    if by is None:
+        return []
+    if table is not None and isinstance(by, tuple | list) and all(map(is_key, by)) and len(by) != len(table):
+        return [table.column(key) for key in by]
+    column = as_column(by, "by", table)
+    return [replace(column, name=column.label.name) if column.cells is by else column]
+
+
+def table_findings(table: Table, chosen: Roles) -> list[Finding]:
+    """The table's own findings, and those on sentinels, dates and unused uncertainties in the chosen columns."""
+    findings = list(table.findings)
+    if table.path:
+        findings += [finding for column in chosen.measured for finding in check_sentinels(column)]
+    findings += [finding for column in chosen.x for finding in serial_dates(column)]
+    if chosen.sigma is None and chosen.covariance is None:
+        findings += sigmas.unused_uncertainty(table, chosen.y, "y", chosen.measured)
+    for column, x_sigma in zip(chosen.x, chosen.x_sigmas, strict=True):
+        if x_sigma is None:
+            findings += sigmas.unused_uncertainty(table, column, "x", chosen.measured)
+    return findings
