@@ -6,3 +6,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+# What a Dataset or a Problem may hold for each point, along its last axis.
+POINT_ARRAYS = ("x", "y", "sigma", "x_sigma")

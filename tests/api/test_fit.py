@@ -191,3 +191,8 @@ def test_a_whole_number_that_is_no_position_hides_no_column(options):
     if "x_range" not in options:
         fits = sf.fit_many(formula, data=data | {"run": np.arange(41) % 2}, by="run", **options)
         assert {name: values[0] for name, values in fits.params.items()} == pytest.approx(expected)
+
+
+def test_shared_must_be_names():
+    with pytest.raises(sf.InputError, match="shared is 5"):
+        sf.fit("line", [1, 2, 3], [1, 2, 4], shared=5)

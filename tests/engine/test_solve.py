@@ -28,10 +28,9 @@ def test_quick_fits_end_within_a_thousandth_of_an_error():
     assert (abs(quick.params - full.params) < 1e-3 * full.errors * np.sqrt(full.ssr / 60)[:, None]).all()
 
 
-def test_threads_and_chunks_change_nothing():
+def test_chunks_change_nothing():
     problem = peaks(3000)
     whole = solve(problem)
-    np.testing.assert_array_equal(solve(problem, threads=3).params, whole.params)
     np.testing.assert_array_equal(solve(problem.take(np.array([2999, 5]))).params, whole.params[[2999, 5]])
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.api.models import resolve_model
-from snugfit.api.options import check_search, refuse_unknown
+from snugfit.api.options import check_search, refuse_unknown, shared_names
 from snugfit.api.posing import check_size, posed
 from snugfit.api.prepare import gather_for
 from snugfit.api.result import Fit
@@ -70,10 +70,10 @@ def fit(
     (1.96, 0.057)
     """
     refuse_unknown(unknown, fit)
-    shared = () if shared is None else shared
+    shared = shared_names(shared)
     result: Fit
     if stream is not None or data is not None or type(y) is not np.ndarray:
-        stream = should_stream(stream, data, y, is_grouped=by is not None or bool(len(shared)))
+        stream = should_stream(stream, data, y, is_grouped=by is not None or bool(shared))
     if stream:
         from snugfit.api.streamed import fit_pieces
         from snugfit.data.pieces import pieces_of
@@ -89,7 +89,7 @@ def fit(
         resolved, points = model_and_points(
             model, x, y, table, start, bounds, fixed, sigma=sigma, x_sigma=x_sigma, by=by, x_range=x_range
         )
-        if by is not None or len(shared):
+        if by is not None or shared:
             from snugfit.api.groups import over_groups
 
             resolved, points, start, bounds, fixed = over_groups(resolved, points, shared, start, bounds, fixed)

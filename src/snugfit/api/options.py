@@ -68,6 +68,16 @@ def check_search(search: Any, seed: Any) -> None:
         raise InputError(f"seed is {seed!r}; use a whole number, 0 or more.")
 
 
+def shared_names(shared: Any) -> tuple[Any, ...]:
+    """The option `shared`, which may be None, one name or several."""
+    if shared is None or isinstance(shared, str):
+        return () if shared is None else (shared,)
+    try:
+        return tuple(shared)
+    except TypeError:
+        raise InputError(f"shared is {shared!r}; give the names of parameters, as in shared=['tau'].") from None
+
+
 def noise_options(
     loss: Any, sigma_kind: Any, *, has_sigma: bool, has_x_sigma: bool, has_cov: bool
 ) -> tuple[Loss, SigmaKind]:

@@ -17,15 +17,18 @@ def posed(
     model: Model, data: Dataset, sigma_kind: str, start: Any, bounds: Any, fixed: Any, loss: str
 ) -> tuple[Problem, SigmaKind, bool]:
     """The Problem, the kind of sigma that applies, and whether every parameter has a start."""
-    sigma, x_sigma = data.sigma, data.x_sigma
-    has_cov = sigma is not None and sigma.ndim == 2
-    chosen, kind = noise_options(
-        loss, sigma_kind, has_sigma=sigma is not None, has_x_sigma=x_sigma is not None, has_cov=has_cov
-    )
+    chosen, kind = noise_options_for(data, loss, sigma_kind)
     parameters = parameter_options(model, start, bounds, fixed)
     if chosen is Loss.POISSON:
         check_counts(data)
     return problem_for(model, data, parameters, chosen, kind), kind, parameters.is_started
+
+
+def noise_options_for(data: Dataset, loss: Any, sigma_kind: Any) -> tuple[Loss, SigmaKind]:
+    """`noise_options` for the errors that these points have."""
+    return noise_options(
+        loss, sigma_kind, has_sigma=data.sigma is not None, has_x_sigma=data.x_sigma is not None, has_cov=data.has_cov
+    )
 
 
 def check_counts(data: Dataset) -> None:

@@ -1,12 +1,12 @@
 """The checked points of a fit, with their labels and where they came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from snugfit.arrays import Floats, Ints
+from snugfit.arrays import POINT_ARRAYS, Floats, Ints
 from snugfit.errors import Finding, listing
 from snugfit.frozen import frozen
 
@@ -106,6 +106,25 @@ class Dataset:
     def rows(self) -> Ints:
         """The user's row for each point: a file's line, or an array's index."""
         return self.row_names.to_array()
+
+    @property
+    def has_cov(self) -> bool:
+        """Whether `sigma` is a covariance matrix."""
+        return self.sigma is not None and self.sigma.ndim == 2
+
+    @property
+    def point_sigmas(self) -> Floats | None:
+        """Each point's own standard deviation, if any was given."""
+        return np.sqrt(self.sigma.diagonal()) if self.sigma is not None and self.has_cov else self.sigma
+
+    def take(self, points: Ints) -> "Dataset":
+        """A copy of these points, under the same labels, source and findings."""
+        present = [name for name in POINT_ARRAYS if getattr(self, name) is not None]
+        arrays = {name: getattr(self, name).take(points, -1) for name in present}
+        if self.has_cov:
+            arrays["sigma"] = arrays["sigma"].take(points, 0)
+        groups = self.groups and replace(self.groups, codes=self.groups.codes[points])
+        return replace(self, row_names=self.row_names.take(points), groups=groups, **arrays)
 
     def name_rows(self, point_indices: ArrayLike) -> str:
         """These points as the user knows them: "lines 4 and 9" in a file, "index 3" in an array."""

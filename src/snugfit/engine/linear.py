@@ -56,7 +56,7 @@ def _is_accurate(results: Results, plan: Plan, is_full: bool) -> bool:
 def _solve_respelled(problem: Problem, plan: Plan) -> tuple[Solutions, bool]:
     """The fits without their bounds, and whether all are sound, as `convert_back` judges and marks them."""
     spelling, free, q = respell(problem.model, problem.fixed), plan.free, plan.free.size
-    terms, is_direct, m = spelling.terms, plan.method.n_linear == q, spelling.terms.changed.size
+    terms, is_direct, m = spelling.terms, plan.is_direct, spelling.terms.changed.size
     is_common = len(problem.x) == 1 and problem.edges is None
     frames = np.empty((1 if is_common else problem.n_fits, 2 * problem.x.shape[1]))
     find_frames(problem.x, *places_of(problem), np.empty((2, WIDTH)), frames)

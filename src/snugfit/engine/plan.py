@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     free: Ints
     unbounded: tuple[Floats, Floats]
     is_linear: bool  # In every free parameter, whatever the loss.
+    is_direct: bool  # Linear, and with weights that are known, so that one step reaches the only minimum.
 
 
 def plan_for(problem: Problem) -> Plan:
@@ -54,17 +55,12 @@ def _plan(
         max_evaluations=int(max_evaluations or 1000 + 100 * len(free)),
         least_points=max(len(free), 1),
         kinked=model.kinked,
-        tolerance=float(
-            max(
-                tolerance,
-                model.least_tolerance,
-                _ROBUST_TOLERANCE if loss.is_robust else 0.0,
-            )
-        ),
+        tolerance=float(max(tolerance, model.least_tolerance, _ROBUST_TOLERANCE if loss.is_robust else 0.0)),
         rank_tolerance=model.rank_tolerance,
         scale=float(scale or 0.0),
     )
-    return Plan(method, np.array(free, dtype=np.int64), _unbounded(len(model.params)), len(linear) == len(free))
+    is_linear, is_direct = len(linear) == len(free), len(projected) == len(free)
+    return Plan(method, np.array(free, dtype=np.int64), _unbounded(len(model.params)), is_linear, is_direct)
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.arrays import Floats, Ints
+from snugfit.arrays import POINT_ARRAYS, Floats, Ints
 from snugfit.frozen import frozen
 from snugfit.model.model import Model
 
@@ -72,6 +72,14 @@ class Problem:
         far = np.full(len(self.model.params), np.inf)
         return -far if self.lower is None else self.lower, far if self.upper is None else self.upper
 
+    def weighted(self, rows: Floats) -> Floats:
+        """Rows over the points of the first curve, scaled so that its stated noise is independent and of unit size."""
+        if self.cov_root is None:
+            return rows if self.sigma is None else rows / self.sigma[0]
+        from scipy.linalg import solve_triangular
+
+        return np.ascontiguousarray(solve_triangular(self.cov_root, rows.T, lower=True, check_finite=False).T)
+
     def with_start(self, start: Floats) -> "Problem":
         """As `replace(self, start=start)`, which would take a tenth of the time of a small fit."""
         model, x, y, _, *rest = _FIELDS(self)
@@ -88,7 +96,7 @@ class Problem:
         def rows(values: Floats | None) -> Floats | None:
             return values if values is None or len(values) == 1 else values[curves]
 
-        data: dict[str, Any] = {name: rows(getattr(self, name)) for name in _DATA}
+        data: dict[str, Any] = {name: rows(getattr(self, name)) for name in POINT_ARRAYS}
         return replace(self, start=start, curves=None, **data)
 
     def one(self, fit: int) -> "Problem":
@@ -102,10 +110,9 @@ class Problem:
         points: slice | Ints = slice(edges[curves[0]], edges[curves[-1] + 1]) if len(curves) else slice(0)
         if (np.diff(curves) != 1).any():
             points = np.arange(new_edges[-1]) + np.repeat(edges[curves] - new_edges[:-1], lengths)
-        present = [name for name in _DATA if getattr(self, name) is not None]
+        present = [name for name in POINT_ARRAYS if getattr(self, name) is not None]
         data: dict[str, Any] = {name: np.ascontiguousarray(getattr(self, name)[..., points]) for name in present}
         return replace(self, start=start, curves=None, edges=new_edges if len(curves) > 1 else None, **data)
 
 
 _FIELDS = attrgetter(*(field.name for field in fields(Problem)))
-_DATA = ("x", "y", "sigma", "x_sigma")

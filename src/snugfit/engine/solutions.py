@@ -81,6 +81,12 @@ class Solutions:
         dof: Ints = self.outcomes["n_points"] - self.outcomes["rank"]
         return dof
 
+    @property
+    def variance(self) -> Floats:
+        """The variance of the weighted noise, as each fit's scatter shows it."""
+        variance: Floats = self.outcomes["scatter"] / np.maximum(self.dof, 1)
+        return variance
+
     def take(self, fits: slice | Ints) -> "Solutions":
         """These fits."""
         return Solutions(self.params[fits], self.errors[fits], self.outcomes[fits], self.free)

@@ -14,6 +14,7 @@ from snugfit.engine.plan import check_shapes, plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.kernels.state import OUTCOME
+from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ R = TypeVar("R")
 # Points times parameters in a chunk: some milliseconds of work, which dwarfs the cost of starting it and
 # still lets threads share evenly and Ctrl-C act soon.
 _CHUNK_WORK = 600_000
+_SLOWER_IN_PYTHON = 200
 
 
 class _Worker(threading.local):
@@ -49,35 +51,27 @@ def solve_chunk(problem: Problem) -> Solutions:
     return run(problem, plan).solutions(plan)
 
 
-def solve(problem: Problem, *, threads: int | None = 1, progress: Callable[[int], object] | None = None) -> Solutions:
-    """Solve every fit of a Problem; the answer does not depend on `threads`, of which None means all cores.
-
-    `progress` is told how many more fits have finished. A Problem with `max_evaluations` is solved just
-    as it is spelled.
-    """
-    parts = chunks(problem) if problem.n_fits > 1 else []
-    if len(parts) < 2 and progress is None:
+def solve(problem: Problem) -> Solutions:
+    """Solve every fit of a Problem, in chunks. One with `max_evaluations` is solved just as it is spelled."""
+    n_fits = len(problem.start)
+    if n_fits < 2 or n_fits <= (size := _chunk_size(problem)):
         return solve_chunk(problem)
     shape = problem.start.shape
-    whole = Solutions(np.empty(shape), np.empty(shape), np.empty(shape[0], OUTCOME), plan_for(problem).free)
-
-    def solve_part(fits: slice) -> int:
+    whole = Solutions(np.empty(shape), np.empty(shape), np.empty(n_fits, OUTCOME), plan_for(problem).free)
+    for fits in (slice(at, at + size) for at in range(0, n_fits, size)):
         whole.put(fits, solve_chunk(problem.take(fits)))
-        return int(fits.stop - fits.start)
-
-    for n_done in in_threads(solve_part, parts or [slice(0, shape[0])], 1 if needs_columns(problem) else threads):
-        if progress:
-            progress(n_done)
     return whole
 
 
-def chunks(problem: Problem) -> list[slice]:
-    """Runs of fits of about equal work."""
-    n_params = len(problem.model.params)
+def work_per_point(model: Model, *, in_python: bool) -> int:
+    """The work of a fit for each of its points, in units of about ten nanoseconds."""
+    n_params = len(model.params)
+    return (n_params + 1) * (1 + n_params // 8) * (_SLOWER_IN_PYTHON if in_python else 1)
+
+
+def _chunk_size(problem: Problem) -> int:
     n_points = problem.y.shape[1] // (1 if problem.edges is None else max(len(problem.edges) - 1, 1))
-    work = (n_points + 32) * (n_params + 1) * (1 + n_params // 8) * (100 if needs_columns(problem) else 1)
-    size = max(_CHUNK_WORK // work, 1)
-    return [slice(at, min(at + size, problem.n_fits)) for at in range(0, problem.n_fits, size)]
+    return max(_CHUNK_WORK // ((n_points + 32) * work_per_point(problem.model, in_python=needs_columns(problem))), 1)
 
 
 def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | None) -> Iterator[R]:

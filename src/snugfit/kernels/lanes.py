@@ -19,7 +19,6 @@ from numba.extending import intrinsic
 from snugfit.kernels.opcodes import WIDTH
 
 Lanes: TypeAlias = Any
-Mask: TypeAlias = Any
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(64), WIDTH)

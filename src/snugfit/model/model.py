@@ -17,6 +17,7 @@ from snugfit.kernels.opcodes import Tape
 from snugfit.lazy import cached_property
 
 MAX_PARAMS = 500  # A step costs the cube of this: a tenth of a second.
+_SAME_VALUE = 1e-4  # Of the largest. An adaptive integrator changes its steps, and so its errors, with the points.
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +100,18 @@ class Model:
     def is_pointwise(self) -> bool:
         """Whether each value depends on its own point alone. A called function may look at all of x."""
         return self.expression is not None
+
+    def depends_on_other_points(self, params: Floats, x: Floats) -> bool:
+        """Whether a called function gives other values on half of x, (n_variables, n), than it does on all of it."""
+        if self.is_pointwise or x.shape[1] < 2:
+            return False
+        with np.errstate(all="ignore"):
+            whole, half = self.values(params[None], x)[0], x.shape[1] // 2
+            for part in (slice(half, None), slice(half + 1)):
+                change = np.abs(self.values(params[None], x[:, part].copy())[0] - whole[part])
+                if (~(change <= _SAME_VALUE * np.fmax.reduce(np.abs(whole))) & np.isfinite(whole[part])).any():
+                    return True
+        return False
 
     def pieces(self, n_points: int, size: int) -> list[slice]:
         """Runs of points to evaluate one after another; a single run unless the model is pointwise."""
