@@ -147,3 +147,37 @@ def test_labels_functions_options_and_finished_fits():
 def test_refusals(models, options, message):
     with pytest.raises(sf.InputError, match=message):
         sf.compare(models, X, Y, **options)
+
+
+def test_the_wing_of_a_peak_does_not_beat_a_plain_decay_by_chance():
+    x = np.linspace(0.5, 10, 40)
+    ranking = sf.compare(None, x, 20 * np.exp(-x / 2) + 3 + 0.3 * np.random.default_rng(3).normal(size=40))
+    assert ranking[0].model == "decay" and not ranking.findings
+    wings = [row for row in ranking if "outside the data" in row.note]
+    assert min(row.delta for row in wings) < 0 and not any(row.weight for row in wings)
+
+
+def test_a_wiggle_in_noise_does_not_beat_a_constant():
+    assert sf.compare(None, X[:40], 4 + np.random.default_rng(1).normal(size=40))[0].model == "constant"
+
+
+def test_a_doubtful_fit_that_wins_decisively_comes_first_with_a_finding():
+    y = 9 * np.exp(-(((X - 11) / 4) ** 2)) + 1e-4 * NOISE
+    ranking = sf.compare(None, X, y)
+    assert ranking[0].model == "gaussian"
+    assert "its center, 11, lies outside the data" in ranking.findings[0].message
+    assert not sf.compare(["gaussian", "line"], X, y).findings
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "options", "is_nested"),
+    [
+        ("a*sin(x) + b", "p + q*x + r*sin(x)", {}, True),
+        ("a*x + x^2", "line", {}, False),
+        ("a*x", "m*x + c + x^2", {}, False),
+        ("a*x", "poly2", {"fixed": {"c0": 1}}, False),
+        ("a*x", "poly2", {"bounds": {"c0": (0.5, None)}}, False),
+    ],
+)
+def test_linear_models_are_nested_only_if_one_can_give_the_other(small, large, options, is_nested):
+    assert (sf.compare([small, large], X, Y, **options)[large].f_test is not None) is is_nested

@@ -1,5 +1,6 @@
 """Fit several models to the same points, and rank them."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,22 +9,24 @@ from typing import Any
 
 import numpy as np
 
+from snugfit.api.compare_builtins import judged, suitable
 from snugfit.api.comparison import Comparison as Comparison
 from snugfit.api.fit import fit_dataset, model_and_points
+from snugfit.api.models import resolve_model
 from snugfit.api.options import check_search, choice, noise_options, parameter_options, refuse_unknown
+from snugfit.api.prepare import gather_for, left_names
 from snugfit.api.result import Fit
 from snugfit.data.dataset import Dataset
 from snugfit.data.read import as_table
+from snugfit.data.roles import as_meant
+from snugfit.data.table import Table
 from snugfit.engine.problem import Loss
 from snugfit.errors import Finding, FitWarning, InputError, suggestion
-from snugfit.model.builtins import BUILTINS
 from snugfit.model.combine import builtin_model
 from snugfit.model.model import Model
 from snugfit.progress import progress
 from snugfit.uncertainty.findings import ROWS_LOST
-from snugfit.uncertainty.ranking import Row, ranked
-
-_POINTS_PER_PARAM = 2  # With fewer, a built-in is not tried unasked.
+from snugfit.uncertainty.ranking import Entry, ranked
 
 
 def compare(
@@ -52,7 +55,7 @@ def compare(
 
     `models` is a list, or a dict by label, of what `fit` takes; or of finished fits, which then need no data.
     Options are those of `fit`. A start, bound or fixed value applies to each model that has that name.
-    A fit that is not sound comes last, with a `.note` and no weight.
+    A fit that is not sound comes last, with a `.note` and no weight, as does an implausible one of the built-ins.
 
     >>> x = [0, 1, 2, 3, 4, 5, 6, 7]
     >>> compare(["line", "poly2", "poly3"], x, [0.1, 0.9, 4.2, 8.8, 16.1, 25.2, 35.8, 49.1])[0].model
@@ -66,24 +69,23 @@ def compare(
         return _concluded(_finished(given), ())
     table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
     columns = {"sigma": sigma, "x_sigma": x_sigma, "x_range": x_range}
-    posed = [model_and_points(model, x, y, table, None, **columns) for _, model in given or [("", "line")]]
-    labels, points = [label for label, _ in given], _on_common_rows([dataset for _, dataset in posed])
-    resolved = [model for model, _ in posed]
+    resolved, points = _posed([model for _, model in given] or ["line"], x, y, table, columns)
+    labels = [label for label, _ in given]
     if not given:
-        labels = _suitable(points[0])
+        labels = suitable(points[0])
         resolved, points = [builtin_model(label) for label in labels], points * len(labels)
     _check_same_response(labels, points)
     _check_noise(points[0], loss, sigma_kind)
     check_search(search, seed)
     options: dict[str, Any] = {"sigma_kind": sigma_kind, "loss": loss, "search": search, "seed": seed}
     shares = _shared_out(resolved, start=start, bounds=bounds, fixed=fixed)
-    rows = []
+    entries = []
     with progress(len(labels), "Comparing") as advance:
         for label, model, dataset, share in zip(labels, resolved, points, shares, strict=True):
-            row = _fitted(label, model, dataset, options | share)
-            rows.append(row if given or any(share.values()) else _as_growth(row, options))
+            entry = _fitted(label, model, dataset, options | share)
+            entries.append(entry if given else judged(entry, None if share else options))
             advance(1)
-    return _concluded(rows, [finding for dataset in points for finding in dataset.findings])
+    return _concluded(entries, [finding for dataset in points for finding in dataset.findings])
 
 
 def _labelled(models: Any) -> list[tuple[str, Any]]:
@@ -105,29 +107,27 @@ def _label(model: Any) -> str:
     return str(getattr(model, "__name__", model))
 
 
-def _suitable(data: Dataset) -> list[str]:
-    """The built-ins that have enough points and are defined at every x. Peaks are also tried on a baseline."""
-    peaks = [f"{name} + constant" for name, entry in BUILTINS.items() if "area" in (*entry.derived, entry.amplitude)]
-    signs = np.unique(np.sign(data.x))[None]
-
-    def suits(model: Model) -> bool:
-        is_defined = np.isfinite(model.values(np.full((1, len(model.params)), 1.5), signs)).all()
-        return bool(is_defined) and len(data.y) >= _POINTS_PER_PARAM * len(model.params)
-
-    names = [name for name in (*BUILTINS, *peaks) if not name.startswith("growth")]
-    return [name for name in names if name == "constant" or suits(builtin_model(name))]
-
-
-def _as_growth(row: Row[Fit], options: Mapping[str, Any]) -> Row[Fit]:
-    """Growth is decay with negative times, so only one of them is searched for; this gives it the right name."""
-    if row.fit is None or not row.model.startswith("decay"):
-        return row
-    times = {name: -value for name, value in row.fit.params.items() if name.startswith("tau")}
-    if not min(times.values()) > 0:
-        return row
-    name = row.model.replace("decay", "growth")
-    start = row.fit.params | times
-    return _fitted(name, builtin_model(name), row.fit.data, {**options, "start": start, "search": False})
+def _posed(
+    models: Sequence[Any], x: Any, y: Any, table: Table | None, columns: Mapping[str, Any]
+) -> tuple[list[Model], list[Dataset]]:
+    """Each Model and its points. Formulas with the same variables and left side share one Dataset."""
+    taken = () if table is None else as_meant(y, columns["sigma"], columns["x_sigma"], None)
+    resolved, keys = [], []
+    datasets: dict[object, Dataset] = {}
+    for given in models:
+        key: object
+        if callable(given):
+            key = len(keys)
+            model, datasets[key] = model_and_points(given, x, y, table, None, **columns)
+        else:
+            model = resolve_model(given, table, x, taken)
+            if (key := (model.variables, model.left)) not in datasets:
+                datasets[key] = gather_for(model, x, y, table, **columns)
+            left_names(model)  # Raises for a parameter on the left side.
+        resolved.append(model)
+        keys.append(key)
+    datasets = dict(zip(datasets, _on_common_rows(list(datasets.values())), strict=True))
+    return resolved, [datasets[key] for key in keys]
 
 
 def _on_common_rows(datasets: list[Dataset]) -> list[Dataset]:
@@ -158,7 +158,7 @@ def _on_common_rows(datasets: list[Dataset]) -> list[Dataset]:
 def _check_same_response(labels: Sequence[str], datasets: Sequence[Dataset]) -> None:
     first = datasets[0]
     for label, other in zip(labels, datasets, strict=True):
-        if not np.array_equal(first.y, other.y):
+        if other is not first and not np.array_equal(first.y, other.y):
             names = first.y_label.name, other.y_label.name
             what = " against ".join(names) if names[0] != names[1] else "other points"
             raise InputError(
@@ -181,30 +181,32 @@ def _check_noise(data: Dataset, loss: Any, sigma_kind: Any) -> None:
 
 def _shared_out(models: Sequence[Model], **options: Any) -> list[dict[str, Any]]:
     """For each model, the starts, bounds and fixed values of the names that it has."""
+    options = {option: values for option, values in options.items() if values is not None}
+    if not options:
+        return [{}] * len(models)
     known = {name for model in models for name in model.params}
     for option, values in options.items():
-        if not isinstance(values, Mapping | None):
+        if not isinstance(values, Mapping):
             raise InputError(f"{option} must be a dict by name, since the models have different parameters.")
-        for name in set(values or ()) - known:
+        for name in set(values) - known:
             raise InputError(f"{option} names {name!r}, which no model has.{suggestion(str(name), known)}")
     shares: list[dict[str, Any]] = []
     for model in models:
-        own = {
-            option: {k: v for k, v in (values or {}).items() if k in model.params} for option, values in options.items()
-        }
-        shares.append({option: values or None for option, values in own.items()})
-        parameter_options(model, **shares[-1])  # A bad option is the caller's fault, not a model that fails.
+        own = {option: {k: v for k, v in values.items() if k in model.params} for option, values in options.items()}
+        shares.append({option: values for option, values in own.items() if values})
+        # A bad option is the caller's fault, not a model that fails.
+        parameter_options(model, *map(shares[-1].get, ("start", "bounds", "fixed")))
     return shares
 
 
-def _fitted(label: str, model: Model, data: Dataset, options: Mapping[str, Any]) -> Row[Fit]:
+def _fitted(label: str, model: Model, data: Dataset, options: Mapping[str, Any]) -> Entry[Fit]:
     try:
-        return Row(label, fit_dataset(model, data, **options))
+        return Entry(label, fit_dataset(model, data, **options))
     except InputError as error:
-        return Row(label, None, str(error))
+        return Entry(label, None, str(error))
 
 
-def _finished(given: Sequence[tuple[str, Any]]) -> list[Row[Fit]]:
+def _finished(given: Sequence[tuple[str, Any]]) -> list[Entry[Fit]]:
     if not all(isinstance(fit, Fit) for _, fit in given):
         raise InputError("Give either models or finished fits, not both.")
     _check_same_response([label for label, _ in given], [fit.data for _, fit in given])
@@ -214,18 +216,21 @@ def _finished(given: Sequence[tuple[str, Any]]) -> list[Row[Fit]]:
         same = [np.array_equal(getattr(fit.data, name), getattr(first.data, name)) for name in ("sigma", "x_sigma")]
         if not all(same) or (fit.problem.loss, fit.sigma_kind) != (first.problem.loss, first.sigma_kind):
             raise InputError(f"{first_label!r} and {label!r} differ in sigma, sigma_kind or loss. Fit them alike.")
-    return [Row(label, fit) for label, fit in given]
+    return [Entry(label, fit) for label, fit in given]
 
 
-def _concluded(rows: Sequence[Row[Fit]], findings: Iterable[Finding]) -> Comparison:
+def _concluded(entries: Sequence[Entry[Fit]], findings: Iterable[Finding]) -> Comparison:
     """The ranking, with a warning of whatever a script must not miss."""
     with np.errstate(all="ignore"):
-        rows = ranked(rows)
-    if not any(np.isfinite(row.aicc) for row in rows):
+        rows = ranked(entries)
+    if not any(math.isfinite(row.aicc) for row in rows):
         raise InputError(f"No model can be ranked. {rows[0].model}: {rows[0].note.rstrip('.')}.")
     found = list(dict.fromkeys(findings))
     if rows[0].note:
         found.insert(0, Finding("none_ranked", "No model gave a sound fit, so none is ranked. Try simpler ones."))
+    elif doubts := [entry.doubt for entry in entries if entry.fit is rows[0].fit and entry.doubt]:
+        message = f"{rows[0].model} fits best, but {doubts[0]}. It may only imitate the true model; try others."
+        found.insert(0, Finding("best_in_doubt", message))
     for finding in found:
         if finding.code in (*ROWS_LOST, "none_ranked"):
             warnings.warn(finding.message, FitWarning, stacklevel=3)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from snugfit.errors import InputError
 
 MAX_DEGREE = 99
+# The parameters that give the x of a peak, a rise or a corner.
+PLACES = ("center", "knot", "ec50", "knee", "k_half")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from snugfit.errors import Finding, listing
 from snugfit.rounding import figure
 from snugfit.show.document import Block, Bullets, Grid, Heading, Paragraph
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.ranking import Row, n_free
+from snugfit.uncertainty.nesting import n_free
+from snugfit.uncertainty.ranking import Row
 
 _CLOSE = 2.0  # Models within this much AICc of the best are about as well supported.
 _MOST_TESTS = 10  # Tests of models further down would only bury those that matter.

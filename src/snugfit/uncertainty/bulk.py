@@ -17,7 +17,7 @@ from snugfit.engine.solve import solve_chunk
 from snugfit.expr.evaluate import evaluate
 from snugfit.kernels import state
 from snugfit.model.model import Model
-from snugfit.uncertainty.distributions import critical_value
+from snugfit.uncertainty.distributions import critical_value, f_tail
 from snugfit.uncertainty.scaling import SigmaKind, scale_and_errors
 from snugfit.uncertainty.spread import CANCELLED
 
@@ -54,10 +54,8 @@ def beats_constant(gain: Floats, n_points: Ints, dof: Ints, noise_dof: Floats, i
     `noise_dof` is infinite where that variance is known. A nonlinear model has tried its peak or its period
     everywhere, so it must pass as the best of about as many tries as there are points to spare.
     """
-    from scipy.special import chdtrc, fdtrc
-
     extra = np.maximum(n_points - dof - 1, 1)
-    chance = np.where(np.isinf(noise_dof), chdtrc(extra, gain), fdtrc(extra, noise_dof, gain / extra))
+    chance = f_tail(gain / extra, extra, noise_dof)
     return np.asarray(chance * (1 if is_linear else np.maximum(dof, 1)) < _FALSE_ALARMS)
 
 

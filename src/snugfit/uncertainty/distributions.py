@@ -4,7 +4,7 @@ from numbers import Real
 
 import numpy as np
 
-from snugfit.arrays import Floats
+from snugfit.arrays import Floats, Ints
 from snugfit.errors import InputError
 
 
@@ -60,3 +60,10 @@ def chi2_tails(chi2: float, dof: float) -> tuple[float, float]:
     from scipy.special import chdtr, chdtrc
 
     return float(chdtr(dof, chi2)), float(chdtrc(dof, chi2))
+
+
+def f_tail(f: Floats | float, n_extra: Ints | int, dof: Floats | float) -> Floats:
+    """The probability of an F ratio above `f`. `dof`, the denominator's, is infinite for noise that is known."""
+    from scipy.special import chdtrc, fdtrc
+
+    return np.where(dof == np.inf, chdtrc(n_extra, f * n_extra), fdtrc(n_extra, dof, f))

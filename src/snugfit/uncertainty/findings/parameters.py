@@ -49,16 +49,20 @@ def _on_bounds(fit: Fitted) -> list[Finding]:
     return [Finding("at_bound", message)]
 
 
-def _imprecise(fit: Fitted) -> list[Finding]:
-    """An error above its value is harmless for a parameter that is simply near zero, so more is asked."""
+def vague_parameters(fit: Fitted) -> list[int]:
+    """Those whose errors exceed their values. That is harmless for one that is simply near zero, so more is asked."""
     best, errors = fit.solutions.params[0], np.array(list(fit.stderr.values()))
     suspects = np.flatnonzero(np.isfinite(errors) & (errors > np.abs(best)))
     if fit.status is not Status.CONVERGED or not suspects.size or is_vast(fit) or is_exact(fit):
         return []
-    vague = [j for j in suspects[:_MOST_TRIED].tolist() if _error_matters(fit, j, errors[j])]
+    return [j for j in suspects[:_MOST_TRIED].tolist() if _error_matters(fit, j, errors[j])]
+
+
+def _imprecise(fit: Fitted) -> list[Finding]:
+    vague = [fit.model.params[j] for j in vague_parameters(fit)]
     if not vague:
         return []
-    shown = listing([f"{fit.model.params[j]} = {value_and_error(best[j], errors[j])}" for j in vague], most=4)
+    shown = listing([f"{name} = {value_and_error(fit.params[name], fit.stderr[name])}" for name in vague], most=4)
     message = (
         f"The error exceeds the value in {shown}, so the data barely constrain {'it' if len(vague) == 1 else 'these'}. "
         "Quote the interval instead, fix a parameter, or measure over a wider range of x."

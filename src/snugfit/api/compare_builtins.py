@@ -1,0 +1,70 @@
+"""The built-ins that `compare` tries when it is given no model, and what makes their fits implausible.
+
+Among dozens of shapes, some flexible one often wins by chance: with the far wing of a peak, or a wiggle in the noise.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from snugfit.api.fit import fit_dataset
+from snugfit.api.result import Fit
+from snugfit.data.dataset import Dataset
+from snugfit.engine.plan import plan_for
+from snugfit.engine.solutions import Status
+from snugfit.model.builtins import BUILTINS, PLACES
+from snugfit.model.combine import builtin_model
+from snugfit.model.model import Model
+from snugfit.uncertainty.findings.parameters import vague_parameters
+from snugfit.uncertainty.findings.scatter import constant_findings
+from snugfit.uncertainty.ranking import Entry
+
+_POINTS_PER_PARAM = 2  # With fewer, a built-in is not tried unasked.
+_MARGIN = 0.02  # Of the range of x: a peak that the data cut in half has its centre this near them.
+_LEAST_PERIODS = 0.75  # Less of a wave is a bend or a slope.
+
+
+def suitable(data: Dataset) -> list[str]:
+    """The built-ins that have enough points and are defined at every x. Peaks are also tried on a baseline."""
+    peaks = [f"{name} + constant" for name, entry in BUILTINS.items() if "area" in (*entry.derived, entry.amplitude)]
+    signs = np.unique(np.sign(data.x))[None]
+
+    def suits(model: Model) -> bool:
+        is_defined = np.isfinite(model.values(np.full((1, len(model.params)), 1.5), signs)).all()
+        return bool(is_defined) and len(data.y) >= _POINTS_PER_PARAM * len(model.params)
+
+    names = [name for name in (*BUILTINS, *peaks) if not name.startswith("growth")]
+    return [name for name in names if name == "constant" or suits(builtin_model(name))]
+
+
+def judged(entry: Entry[Fit], options: Mapping[str, Any] | None) -> Entry[Fit]:
+    """The entry with any reason to doubt it, and renamed if it is growth and may be refitted with these options."""
+    name, fit = entry.model, entry.fit
+    if fit is None:
+        return entry
+    # Growth is decay with negative times, so only one of them is searched for.
+    times = {param: -value for param, value in fit.params.items() if param.startswith("tau")}
+    if options and name.startswith("decay") and all(time > 0 for time in times.values()):
+        name, start = name.replace("decay", "growth"), fit.params | times
+        fit = fit_dataset(builtin_model(name), fit.data, **{**options, "start": start, "search": False})
+    with np.errstate(all="ignore"):
+        return Entry(name, fit, doubt=_doubt(fit))
+
+
+def _doubt(fit: Fit) -> str:
+    """Why the data do not show the shape that this fit claims, if they do not."""
+    if fit.status is not Status.CONVERGED or plan_for(fit.problem).is_linear:
+        return ""
+    low, high = fit.data.x.min(), fit.data.x.max()
+    shape = set(fit.solutions.free.tolist()).difference(fit.model.linear(fit.problem.fixed))
+    for index in sorted(shape):
+        name, value = fit.model.params[index], fit.solutions.params[0, index]
+        if name in PLACES and max(low - value, value - high) > _MARGIN * (high - low):
+            return f"its {name}, {value:.4g}, lies outside the data"
+        if name == "frequency" and abs(value) * (high - low) < _LEAST_PERIODS:
+            return "the data span only part of its period"
+    if constant_findings(fit):
+        return "it fits no better than a constant, beyond chance"
+    vague = [fit.model.params[index] for index in vague_parameters(fit) if index in shape]
+    return f"the data barely constrain its {vague[0]}" if vague else ""

@@ -1,0 +1,113 @@
+"""Which model contains which, and the F test of one against the other."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Loss
+from snugfit.engine.solve import solve
+from snugfit.expr.derivative import derivatives
+from snugfit.expr.graph import Node
+from snugfit.model.components import PRODUCT, SUM, operands
+from snugfit.model.model import Model
+from snugfit.uncertainty.distributions import f_tail
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.scaling import SigmaKind
+
+_REPRODUCED = 1e-11  # A model contains another if it gives the other's curve to this share.
+_MOST_POINTS, _MOST_EVALUATIONS = 200, 100  # Spent on finding that out.
+_VANISHED = 1e5  # An error that grows this much on the simpler curve belongs to a parameter with no effect there.
+
+
+@dataclass(frozen=True)
+class FTest:
+    """Whether a model fits better than the `simpler` one that it contains; `dof` is infinite for known noise.
+
+    The test `is_optimistic` if some extra parameters mean nothing in the simpler model, as an absent peak's place.
+    """
+
+    simpler: str
+    f: float
+    n_extra: int
+    dof: float
+    is_optimistic: bool
+
+    @property
+    def p_value(self) -> float:
+        """The chance of so large a gain if the simpler model were true."""
+        return float(f_tail(self.f, self.n_extra, self.dof))
+
+
+def n_free(fit: Fitted) -> int:
+    """The parameters that were not fixed."""
+    return len(fit.solutions.free)
+
+
+def f_test(fit: Fitted, rivals: Sequence[tuple[str, Fitted]], floor: float) -> FTest | None:
+    """The test against the first of these named fits that this one contains. Costs below `floor` are rounding."""
+    size, cost = n_free(fit), fit.cost
+    for name, simpler in rivals:
+        if (n_extra := size - n_free(simpler)) < 1:
+            continue
+        gain = max(simpler.cost, floor) - max(cost, floor)
+        if gain >= -1e-9 * cost and (is_optimistic := _contains(fit, simpler)) is not None:
+            scale, dof = fit.noise_scale, fit.dof
+            is_known = scale == 1 and fit.sigma_kind is not SigmaKind.RELATIVE
+            f = max(gain, 0.0) / n_extra / max(scale**2, floor / dof, 1e-300)
+            return FTest(name, f, n_extra, math.inf if is_known else dof, is_optimistic)
+    return None
+
+
+def _contains(fit: Fitted, simpler: Fitted) -> bool | None:
+    """None unless the model can give the simpler fit's curve; else whether some parameter then has no effect."""
+    if _has_every_term(fit, simpler):
+        return False
+    problem = fit.problem
+    points = np.linspace(0, fit.n_points - 1, min(fit.n_points, _MOST_POINTS + 2 * n_free(fit))).astype(int)
+    if fit.model.expression is None:
+        points = np.arange(fit.n_points)  # A Python function may count on getting all of its x.
+    curve = simpler.linearisation.fitted[points]
+    starts = np.repeat(fit.solutions.params, 2, axis=0)
+    values = simpler.params
+    for index in fit.solutions.free.tolist():
+        starts[1, index] = values.get(fit.model.params[index], starts[0, index])
+    trial = replace(
+        problem,
+        x=np.ascontiguousarray(problem.x[:, :, points]),
+        y=np.stack([curve, curve, fit.linearisation.fitted[points]]),
+        start=np.clip(starts[[0, 1, 0]], *problem.bounds),
+        sigma=None,
+        x_sigma=None,
+        cov_root=None,
+        loss=Loss.SQUARES,
+        max_evaluations=None if plan_for(problem).is_linear else _MOST_EVALUATIONS,
+    )
+    found = solve(trial)
+    matches = np.flatnonzero(found.cost[:2] <= _REPRODUCED**2 * (curve @ curve))
+    if not matches.size:
+        return None
+    return bool((found.errors[matches[0]] > _VANISHED * found.errors[2]).any())
+
+
+def _has_every_term(fit: Fitted, simpler: Fitted) -> bool:
+    """Whether the formulas alone show that it does, as those of polynomials do."""
+    problem = fit.problem
+    if problem.fixed or problem.lower is not None or problem.upper is not None or fit.data is not simpler.data:
+        return False
+    terms, fewer = _terms(fit.model), _terms(simpler.model)
+    return bool(fewer) and fewer <= terms
+
+
+@lru_cache(maxsize=256)
+def _terms(model: Model) -> frozenset[Node]:
+    """What each parameter multiplies, in a model that is a sum of such terms and nothing else; otherwise empty."""
+    if model.expression is None or len(model.linear()) < len(model.params):
+        return frozenset()
+    for term in operands(model.expression, SUM):
+        if not any(factor.op == "symbol" and factor.name in model.params for factor in operands(term, PRODUCT)):
+            return frozenset()
+    return frozenset(derivatives(model.expression, model.params, model.variables))
