@@ -1,12 +1,12 @@
-"""The bootstrap against loops over peers, and the cost of the default interval with the findings."""
+"""The bootstrap against loops over peers."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
-from curves import FAMILIES, figures, scipy_fit, simulate
-from harness import Job, same_fit
+from curves import FAMILIES, figures, simulate
+from harness import Job
 from scipy.optimize import curve_fit
 
 import snugfit as sf
@@ -33,20 +33,6 @@ def resamples(name: str, peer: str, fit: Any, refit: Callable[[Any, Any], Any], 
     )
 
 
-def judged(n_points: int) -> tuple[Callable[[], Any], Callable[[], Any], Callable[[], Any]]:
-    """A reference fit with its interval and findings, the same alone, and SciPy's."""
-    x, [y], [start] = simulate(REFERENCE, 1, n_points)
-    fit = partial(sf.fit, REFERENCE.formula, x, y, start=start.tolist())
-
-    def whole() -> Any:
-        result = fit()
-        assert result.interval()
-        assert not result.findings
-        return figures(result)
-
-    return whole, lambda: figures(fit()), partial(scipy_fit, REFERENCE.function, x, y, start)
-
-
 def jobs() -> Iterator[Job]:
     x = np.linspace(0, 10, 100)
     quadratic = sf.fit("a*x**2 + b*x + c", x, 0.5 * x**2 + x - 0.3 + np.random.default_rng(42).normal(size=100))
@@ -58,8 +44,3 @@ def jobs() -> Iterator[Job]:
     yield resamples(
         "the reference fit", "curve_fit", peak, lambda x, y: curve_fit(REFERENCE.function, x, y, best)[0], 5_000, 40
     )
-
-    whole, _, scipy = judged(100)
-    yield Job("fit, interval and findings, 100 points", "curve_fit alone", whole, scipy, same_fit, 1 / 20)
-    whole, alone, _ = judged(1_000_000)
-    yield Job("fit, interval and findings, 1,000,000 points", "the fit alone", whole, alone, same_fit, 1 / 6)

@@ -266,3 +266,14 @@ def test_parameters_near_the_limits_of_floating_point_raise_no_numpy_warning(mod
     with pytest.warns(sf.FitWarning) as caught:
         assert str(sf.fit(model, x, y(x), **options))
     assert {warning.category for warning in caught} == {sf.FitWarning}
+
+
+@pytest.mark.parametrize(("width", "height"), [(3e-4, 9.0), (0.05, 0.5)])
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_a_better_minimum_of_a_long_curve_is_found_through_means(width, height, is_sorted):
+    rng = np.random.default_rng(0)
+    x = np.linspace(0, 10, 100_000) if is_sorted else rng.uniform(0, 10, 100_000)
+    y = height * np.exp(-(((x - 7) / width) ** 2)) + 0.06 * np.exp(-(((x - 2) / 0.2) ** 2)) + rng.normal(size=x.size)
+    peak, y = "a*exp(-((x - m)/w)**2) + c", y + 1e8
+    assert re.search(r"m = (7|6\.99)", found(peak, x, y, start=[0.06, 2, 0.2, 1e8], search=False)["better_minimum"])
+    assert "better_minimum" not in found(peak, x, y, start=[height, 7, width, 1e8])

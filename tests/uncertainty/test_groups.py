@@ -7,6 +7,8 @@ import pytest
 from scipy import stats
 
 import snugfit as sf
+from snugfit.uncertainty.profile import valley_of
+from snugfit.uncertainty.spread import plain_reach
 
 DECAY = "a*exp(-x/tau) + c"
 SPELLED = "y = (ap*p + aq*q)*exp(-x/tau) + cp*p + cq*q"
@@ -103,3 +105,45 @@ def test_a_new_point_has_the_sigma_of_its_own_group():
 def test_bad_options_are_refused(options, words):
     with pytest.raises(sf.InputError, match=words):
         sf.fit(DECAY, X, CURVE, by=RUN, **options)
+
+
+def floored(loss):
+    """110 decays, about half of whose baselines end on their bound."""
+    rng, x, run = np.random.default_rng(1), np.tile(np.linspace(0, 20, 12), 110), np.arange(110).repeat(12)
+    mean = 50 * np.exp(-x / 3) + 0.05
+    y = rng.poisson(mean) if loss == "poisson" else mean + rng.normal(size=x.size)
+    return sf.fit(DECAY, x, y, by=run, shared="tau", start=[50, 3, 0.5], bounds={"c": (0, None)}, loss=loss)
+
+
+@pytest.mark.parametrize("loss", ["squares", "poisson", "huber"])
+def test_a_vast_fit_gives_parameters_on_a_bound_the_interval_of_the_whole_profile(loss):
+    fit = floored(loss)
+    held = [name for name, error in fit.stderr.items() if np.isnan(error)]
+    ends = fit.interval(method="covariance")
+    assert len(held) > 20 and np.isfinite(values(ends)).all() and np.isfinite(values(fit.interval())).all()
+    for name in held[:3]:
+        whole = valley_of(fit, fit.model.params.index(name), plain_reach(fit, 0.95)).end(1).value
+        assert ends[name] == pytest.approx((0, whole), rel=0.02)
+
+
+def test_a_vast_fit_profiles_a_shared_parameter_on_a_bound():
+    x, run = np.tile(np.arange(8.0), 250), np.arange(250).repeat(8)
+    y = run + np.random.default_rng(0).normal(size=x.size)
+    free = sf.fit("m*x + c", x, y, by=run, shared="m", sigma=1.0, sigma_kind="absolute")
+    slope, error = free.params["m"], free.stderr["m"]
+    bound = {"m": (slope + error, None)}
+    fit = sf.fit("m*x + c", x, y, by=run, shared="m", sigma=1.0, sigma_kind="absolute", bounds=bound)
+    assert fit.interval()["m"] == pytest.approx((slope + error, slope + error * np.hypot(1, 1.959964)), rel=1e-3)
+
+
+def test_the_band_of_many_undetermined_groups_is_that_of_the_determined_model():
+    x, run = np.tile(np.arange(8.0), 600), np.arange(600).repeat(8)
+    y = 2 * x + run + np.random.default_rng(0).normal(size=x.size)
+    with pytest.warns(sf.FitWarning):
+        loose = sf.fit("m*x + b + c", x, y, by=run, shared="m", start=[2, 0, 0], search=False)
+    tracemalloc.start()
+    band = loose.band((x, run))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(band, sf.fit("m*x + c", x, y, by=run, shared="m").band((x, run)), atol=1e-7)
+    assert peak < 10e6

@@ -94,11 +94,15 @@ class Linearisation:
         lengths[self.solutions.free] = lengths_of(factor[:-1, :-1].T)
         return lengths
 
-    @cached_property
-    def flat(self) -> Floats:
-        """Columns that span the changes in the parameters which leave the model as it is, (n_params, any)."""
+    def flat(self, indices: Ints) -> Floats:
+        """Columns that span the changes in these parameters which leave the model as it is, (n_indices, any)."""
         vectors = self._vectors[:, self.rank :]
-        return self._in_params(vectors[:, vectors.any(axis=0)])
+        return self._in_params(vectors[:, vectors.any(axis=0)])[indices]
+
+    def jacobians(self, x: Floats) -> Iterator[tuple[Ints, Ints | slice, Floats]]:
+        """For each set of points of x, the parameters that it depends on, the points, and the derivatives there."""
+        model = self.problem.model
+        yield np.arange(len(model.params)), slice(None), model.columns(self.solutions.params[0], x)[1:]
 
     def values(self, x: Floats) -> Floats:
         """The fitted model at x, (n_variables, n)."""
@@ -278,23 +282,26 @@ class SharedLinearisation(Linearisation):
         return np.asarray(np.vecdot(self.local_root, local))
 
     @cached_property
-    def flat(self) -> Floats:
-        vectors, measured, _ = self._local
-        columns = self._columns(~measured & vectors.any(axis=1))
-        groups, indices = self.homes
-        return _scattered(vectors[groups, indices], columns[groups], int(columns.max(initial=-1)) + 1)
+    def _flat_columns(self) -> Ints:
+        return self._columns(~self._local.measured & self._local.vectors.any(axis=1))
 
-    def _jacobians(self, x: Floats) -> Iterator[tuple[int, Ints, Floats]]:
-        """Each group that x has points in, those points, and the base model's derivatives there."""
+    def flat(self, indices: Ints) -> Floats:
+        groups, within = self.homes[:, indices]
+        columns = self._flat_columns[groups]
+        used = np.unique(columns[columns >= 0])
+        columns = np.where(columns >= 0, used.searchsorted(columns), -1)
+        return _scattered(self._local.vectors[groups, within], columns, used.size)
+
+    def jacobians(self, x: Floats) -> Iterator[tuple[Ints, Ints | slice, Floats]]:
         model = self._model
         for group, points in model.by_group(x):
-            yield group, points, model.base.columns(self._params[model.places[group]], x[:-1, points])[1:]
+            places = model.places[group]
+            yield places, points, model.base.columns(self._params[places], x[:-1, points])[1:]
 
     @cached_property
     def sensitivities(self) -> Floats:
         lengths, weights = np.zeros(len(self._params)), np.broadcast_to(self._rows[1], self.codes.size)
-        for group, points, jacobian in self._jacobians(self.nearest_x):
-            own = self._model.places[group]
+        for own, points, jacobian in self.jacobians(self.nearest_x):
             lengths[own] = np.hypot(lengths[own], lengths_of(jacobian * weights[points]))
         return lengths
 
@@ -308,9 +315,10 @@ class SharedLinearisation(Linearisation):
     def local_gradients(self, x: Floats) -> Floats:
         """The local direction of the model's value at each x, (n_local, n)."""
         out = np.zeros((self._measured.shape[2], x.shape[1]))
-        for group, points, jacobian in self._jacobians(x):
-            moving = self._measured[group].any(axis=1)
-            out[:, points] = self._measured[group, moving].T @ jacobian[moving]
+        for places, points, jacobian in self.jacobians(x):
+            vectors = self.local_root[places]
+            moving = vectors.any(axis=1)
+            out[:, points] = vectors[moving].T @ jacobian[moving]
         return out
 
     def gradients(self, x: Floats) -> Floats:

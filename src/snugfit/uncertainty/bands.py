@@ -17,7 +17,7 @@ from snugfit.uncertainty.noise import Noise
 from snugfit.uncertainty.spread import is_vast, noise_of, sigmas_of, unmeasured
 
 # The noise rule holds a few hundred numbers for each point, so a long band is made in pieces.
-_PIECE = 4096
+PIECE = 4096
 
 
 def band(
@@ -32,7 +32,7 @@ def band(
     stated = stated_sigma(sigma, shape)
     edges = np.empty((2, x.shape[1]))
     with np.errstate(all="ignore"):
-        for piece in fit.model.pieces(x.shape[1], _PIECE):
+        for piece in fit.model.pieces(x.shape[1], PIECE):
             edges[:, piece] = _edges(fit, x[:, piece], level, kind, None if stated is None else stated[piece])
     return edges[0].reshape(shape)[()], edges[1].reshape(shape)[()]
 
@@ -80,7 +80,10 @@ def curve_directions(fit: Fitted, x: Floats) -> tuple[Noise, Floats]:
     else:
         directions = linear.gradients(x).T
     if np.isinf(fit.solutions.errors).any():
-        directions[unmeasured(fit, fit.model.columns(fit.solutions.params[0], x)[1:].T)] = np.inf
+        is_open = np.empty(x.shape[1], dtype=bool)
+        for places, points, jacobian in linear.jacobians(x):
+            is_open[points] = unmeasured(fit, places, jacobian.T)
+        directions[is_open] = np.inf
     return noise, directions
 
 

@@ -36,7 +36,7 @@ def derive(fit: Fitted, expression: str) -> Estimate:
     quantity = Quantity(fit, formula)
     direction, errors = quantity.direction[None], fit.solutions.errors[0, quantity.used]
     stderr = np.array([float(lengths_of(direction)[0]) * fit.noise_scale if quantity.used.size else 0.0])
-    if unmeasured(fit, quantity.gradient[None])[0]:
+    if unmeasured(fit, quantity.used, quantity.gradient[None, quantity.used])[0]:
         stderr[0] = np.inf
     elif (np.isnan(errors).any() and not direction.any()) or not np.isfinite(quantity.value):
         stderr[0] = np.nan

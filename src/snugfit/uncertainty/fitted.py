@@ -127,15 +127,26 @@ class Fitted:
         """The share of y's variation about its mean that the model explains, weighted by sigma if given."""
         if not self.n_points:
             return np.nan
-        rows = np.stack([self.data.y, np.ones(self.n_points), self.residuals])
-        if self.problem.cov_root is not None:
-            rows = whiten(self.problem.cov_root, rows)
-        elif self.problem.sigma is not None:
-            rows /= self.problem.sigma
-        y, ones, residuals = rows
-        about_mean = y - ones * ((y @ ones) / (ones @ ones))
-        total = about_mean @ about_mean
+        total, residuals = variation(self), _weighted(self.problem, self.residuals)
         return float(1 - (residuals @ residuals) / total) if total > 0 and np.ptp(self.data.y) > 0 else np.nan
+
+
+def variation(fit: Fitted, shares: Floats | None = None) -> float:
+    """The ssr of the best constant, with each point at this share of its weight."""
+    problem, y = fit.problem, fit.data.y
+    if shares is None and problem.sigma is None and problem.cov_root is None:
+        about_mean = y - y.mean()
+    else:
+        roots = np.ones(len(y)) if shares is None else np.sqrt(shares)
+        y, ones = _weighted(problem, y * roots), _weighted(problem, roots)
+        about_mean = y - ones * ((y @ ones) / (ones @ ones))
+    return float(about_mean @ about_mean)
+
+
+def _weighted(problem: Problem, values: Floats) -> Floats:
+    if problem.cov_root is not None:
+        return np.asarray(whiten(problem.cov_root, values[None])[0])
+    return values if problem.sigma is None else values / problem.sigma[0]
 
 
 def remembered(function: Callable[[Fitted], T]) -> Callable[[Fitted], T]:

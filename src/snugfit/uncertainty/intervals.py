@@ -7,6 +7,8 @@ import numpy as np
 from snugfit.arrays import Bools, Floats
 from snugfit.engine.solutions import Status
 from snugfit.errors import InputError, suggestion
+from snugfit.model.shared import SharedModel
+from snugfit.uncertainty.alone import group_valleys
 from snugfit.uncertainty.curvature import SKEW, may_bend, touches_zero
 from snugfit.uncertainty.distributions import check_level, critical_value
 from snugfit.uncertainty.fitted import Fitted
@@ -83,9 +85,15 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
     reaches = parameter_reaches(fit, level) if method == "auto" else np.full(best.size, plain_reach(fit, level))
     half = np.multiply(errors, reaches, out=errors.copy(), where=np.isfinite(errors) & (errors != 0))
     values = np.clip([best - half, best + half], *fit.problem.bounds).T
-    extremes = []
-    for index in np.flatnonzero(_to_profile(fit, reaches, method)).tolist():
-        valley = valley_of(fit, index, max(float(reaches[index]), least_reach(fit)) or 1.0)
+    chosen, extremes = _to_profile(fit, reaches, method), []
+    if chosen.any():
+        reaches = np.maximum(reaches, least_reach(fit))
+        reaches[reaches == 0] = 1.0
+        if isinstance(fit.model, SharedModel) and is_vast(fit) and method != "profile":
+            _mend_in_groups(fit, reaches, values)
+            chosen &= np.isnan(values[:, 0])
+    for index in np.flatnonzero(chosen).tolist():
+        valley = valley_of(fit, index, float(reaches[index]))
         if method == "auto" and np.isfinite(errors[index]) and valley.is_symmetric(SKEW):
             continue
         low, high = valley.end(-1), valley.end(1)
@@ -94,13 +102,23 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
     return Ends(values, np.reshape(extremes, (-1, best.size)))
 
 
+def _mend_in_groups(fit: Fitted, reaches: Floats, values: Floats) -> None:
+    """Give each own parameter on a bound its interval, and stretch its group's others to hold them at its ends."""
+    for places, valley in group_valleys(fit, reaches):
+        low, high = valley.end(-1), valley.end(1)
+        ends = np.column_stack([values[places], low.params, high.params])
+        ends[valley.index, 2:] = low.value, high.value
+        moved = (low.params != high.params) & ~np.isnan(fit.solutions.errors[0, places])
+        moved[valley.index] = True
+        values[places[moved]] = np.column_stack([np.fmin.reduce(ends, axis=1), np.fmax.reduce(ends, axis=1)])[moved]
+
+
 def _to_profile(fit: Fitted, reaches: Floats, method: str) -> Bools:
     """The parameters whose symmetric interval may not do."""
     errors: Floats = fit.solutions.errors[0]
-    is_skipped = (is_vast(fit) and method != "profile") or not can_profile(fit) or np.isnan(reaches).any()
-    if is_skipped or is_parabolic(fit, float(reaches.max())):
+    if not can_profile(fit) or np.isnan(reaches).any() or is_parabolic(fit, float(reaches.max())):
         return np.zeros(errors.size, dtype=bool)
-    if method == "covariance":
+    if method == "covariance" or (method == "auto" and is_vast(fit)):
         return np.isnan(errors)
     chosen: Bools = ~np.isfinite(errors)
     measured: Bools = ~chosen & (errors != 0) & (reaches > least_reach(fit))

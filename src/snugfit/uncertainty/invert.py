@@ -16,7 +16,7 @@ from snugfit.data.convert import DAY
 from snugfit.data.points import as_x, on_axis
 from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError, listing
-from snugfit.uncertainty.bands import curve_directions, curve_margins, reading_error, reading_sigma, stated_sigma
+from snugfit.uncertainty.bands import PIECE, curve_directions, curve_margins, reading_error, reading_sigma, stated_sigma
 from snugfit.uncertainty.distributions import critical_value
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.fitted import Fitted
@@ -41,15 +41,19 @@ def invert(
     if not isinstance(n_readings, Integral) or n_readings < 1:
         raise InputError(f"n_readings is {n_readings!r}; use a whole number, 1 or more, or sigma=0 for an exact y.")
     given = _checked(y)
-    readings = _Readings(fit, curve, given.ravel(), stated_sigma(sigma, given.shape), n_readings)
-    limits = _limits(fit, x_range)
+    flat, stated, limits = given.ravel(), stated_sigma(sigma, given.shape), _limits(fit, x_range)
     with np.errstate(all="ignore"):
-        x = _roots(fit, curve, readings.y, limits)
-        stderr, error = readings.errors(x)
+        x = _roots(fit, curve, flat, limits)
+        pieces = [
+            _Readings(fit, curve, x[piece], flat[piece], None if stated is None else stated[piece], int(n_readings))
+            for piece in fit.model.pieces(x.size, PIECE)
+        ]
+        stderr, error = np.hstack([readings.errors() for readings in pieces])
 
     def ends(level: float) -> tuple[Any, Any]:
         with np.errstate(all="ignore"):
-            low, high = np.clip(readings.ends(x, level), *(limits or (-np.inf, np.inf)))
+            found = np.hstack([readings.ends(level) for readings in pieces])
+            low, high = np.clip(found, *(limits or (-np.inf, np.inf)))
         return shaped(_on_calendar(fit, low)), shaped(_on_calendar(fit, high))
 
     def shaped(values: Any) -> Any:
@@ -62,18 +66,19 @@ def invert(
 
 @dataclass(frozen=True, eq=False)
 class _Readings:
-    """New values of y, each the mean of `count` with the standard deviation `sigma`, or as noisy as the data."""
+    """New values of y and their roots x. Each is the mean of `count` with this `sigma`, or as noisy as the data."""
 
     fit: Fitted
     curve: Curve
+    x: Floats
     y: Floats
     sigma: Floats | None
     count: int
 
-    def errors(self, x: Floats) -> tuple[Floats, Floats]:
+    def errors(self) -> tuple[Floats, Floats]:
         """The textbook error of each root, and the error to quote."""
-        fit, points = self.fit, self.curve.points(x)
-        (noise, directions), slopes = curve_directions(fit, points), np.abs(self.curve.slopes(x))
+        fit, points = self.fit, self.curve.points(self.x)
+        (noise, directions), slopes = curve_directions(fit, points), np.abs(self.curve.slopes(self.x))
         of_curve = lengths_of(directions) * fit.noise_scale
         of_reading = reading_sigma(fit, points, self.y) if self.sigma is None else self.sigma
         if self.sigma is None or fit.data.sigma is not None:
@@ -97,8 +102,9 @@ class _Readings:
         excess: Floats = np.abs(miss) - margin
         return excess
 
-    def ends(self, x: Floats, level: float) -> Floats:
+    def ends(self, level: float) -> Floats:
         """The nearest x below and above each root at which its reading leaves the band, (2, n)."""
+        x = self.x
         which, sides = np.tile(np.arange(x.size), 2), np.repeat([-1.0, 1.0], x.size)
         margins = np.maximum(-self.excess(level, which, x[which]), 0.0)
         widths = margins / np.abs(self.curve.slopes(x[which]))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from snugfit.arrays import Bools, Floats
+from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
@@ -19,6 +19,8 @@ from snugfit.uncertainty.noise.rule import FIRM, can_assess
 CANCELLED = 1e-3
 # The rule's cost grows as the square of the free parameters, and past this would take many seconds.
 _MOST_CORRECTED = 200
+# The rule holds a few copies of the whole Jacobian, which over many long groups would be gigabytes of zeros.
+_MANY_OVER_GROUPS, _MOST_ENTRIES = 50, 100_000_000
 
 
 def noise_kind(fit: Fitted) -> str:
@@ -30,7 +32,9 @@ def noise_kind(fit: Fitted) -> str:
 
 def is_vast(fit: Fitted) -> bool:
     """Whether there are too many parameters for anything that needs the whole Jacobian."""
-    return fit.solutions.free.size > _MOST_CORRECTED
+    n_free = fit.solutions.free.size
+    is_long = fit.data.groups is not None and n_free * len(fit.data.y) > _MOST_ENTRIES
+    return n_free > (_MANY_OVER_GROUPS if is_long else _MOST_CORRECTED)
 
 
 def has_basis(fit: Fitted) -> bool:
@@ -160,13 +164,15 @@ def errors_to_quote(noise: Noise, directions: Floats, textbook: Floats) -> Float
     return np.where(np.isfinite(textbook), noise.errors(directions)[0], textbook)
 
 
-def unmeasured(fit: Fitted, gradients: Floats) -> Bools:
-    """Which quantities, with these (m, n_params) gradients, change along a direction that the data leave open."""
-    loose = np.isinf(fit.solutions.errors[0])
-    if not loose.any():
+def unmeasured(fit: Fitted, places: Ints, gradients: Floats) -> Bools:
+    """Which quantities change along a direction that the data leave open.
+
+    `gradients` is (m, n_places): their slopes by the parameters at `places`, which are all that they depend on.
+    """
+    is_loose = np.isinf(fit.solutions.errors[0, places])
+    if not is_loose.any():
         return np.zeros(len(gradients), dtype=bool)
-    linear = fit.linearisation
-    vectors = linear.flat[loose] if linear.flat[loose].any() else linear.rows(np.flatnonzero(loose))
+    flat, gradients = fit.linearisation.flat(places[is_loose]), gradients[:, is_loose]
+    vectors = flat if flat.any() else fit.linearisation.rows(places[is_loose])
     with np.errstate(all="ignore"):
-        left, whole = gradients[:, loose] @ vectors, np.abs(gradients[:, loose]) @ np.abs(vectors)
-        return lengths_of(left) > CANCELLED * lengths_of(whole)
+        return lengths_of(gradients @ vectors) > CANCELLED * lengths_of(np.abs(gradients) @ np.abs(vectors))

@@ -49,7 +49,7 @@ class Valley:
     reach: float
     step: float
     tangent: Floats
-    strayed: Callable[[Floats], Bools]
+    strayed: Callable[[Floats], Bools] | None = None
     loose: bool = False
     trail: list[Point] = field(default_factory=list)
     """Every point found so far that is within reach."""
@@ -64,7 +64,8 @@ class Valley:
         starts[:, self.index] = values
         found = solve(replace(self.problem, start=starts))
         heights = np.sqrt(np.maximum(found.cost - self.floor, 0.0))
-        return np.where(np.isnan(heights) | self.strayed(found.params), np.inf, heights), found.params
+        is_lost = np.isnan(heights) | (self.strayed is not None and self.strayed(found.params))
+        return np.where(is_lost, np.inf, heights), found.params
 
     def is_symmetric(self, within: float) -> bool:
         """Whether the height one `step` to each side is within this share of the reach. Bounds excuse a side."""

@@ -5,8 +5,9 @@ import pytest
 import statsmodels.api as sm
 from scipy import linalg, stats
 
-from snugfit.uncertainty.noise.correlated import _band_grams, _band_variances, _grid, _nearly_sorted
+from snugfit.uncertainty.noise.correlated import _band_grams, _band_variances, _grid
 from snugfit.uncertainty.noise.mixture import weigh
+from snugfit.uncertainty.noise.orders import nearly_sorted
 from snugfit.uncertainty.noise.uneven import sandwich
 
 
@@ -35,7 +36,7 @@ def test_likelihood_ratio_is_that_of_the_error_contrasts():
 
 def test_many_values_are_ordered_as_by_a_stable_sort():
     values = np.random.default_rng(3).integers(-500, 500, 8192) / 7
-    assert np.array_equal(_nearly_sorted(values), np.argsort(values, kind="stable"))
+    assert np.array_equal(nearly_sorted(values), np.argsort(values, kind="stable"))
 
 
 def test_halved_bands_hold_all_of_a_record_and_the_variances_of_autoregression():

@@ -21,7 +21,7 @@ from snugfit.lazy import cached_property
 from snugfit.model.shared import SharedModel
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.influence import unexplained_shares
-from snugfit.uncertainty.noise.correlated import promising_orders
+from snugfit.uncertainty.noise.orders import promising_orders
 from snugfit.uncertainty.scaling import SigmaKind
 from snugfit.uncertainty.spread import noise_kind
 

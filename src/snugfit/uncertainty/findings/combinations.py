@@ -28,7 +28,7 @@ def measurable_combinations(fit: Fitted, loose: Ints) -> list[str]:
     """Independent formulas of the parameters at `loose` that the data determine, the shortest first."""
     if not 1 < len(loose) <= MOST_LOOSE or is_vast(fit):
         return []
-    flat = fit.linearisation.flat[loose]
+    flat = fit.linearisation.flat(loose)
     sizes, best = lengths_of(flat), fit.solutions.params[0]
     if not (np.isfinite(sizes).all() and sizes.any()):
         return []

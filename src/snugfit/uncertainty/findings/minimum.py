@@ -1,13 +1,22 @@
 """The finding that the given start led to a poorer minimum than the search can find."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from snugfit.engine.plan import plan_for
+from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.solutions import Solutions
+from snugfit.engine.solve import solve
 from snugfit.errors import Finding
 from snugfit.model.shared import SharedModel
-from snugfit.search.rivals import described
+from snugfit.search.rivals import AS_GOOD, described, variance_of
+from snugfit.search.shapes import layout_of
 from snugfit.search.strategy import better_minimum
+from snugfit.uncertainty.findings.evidence import rounding
 from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.noise.orders import is_monotonic, nearly_sorted
 
 # A search costs far more than a fit, so it runs only on one of these signs of a poor one.
 _SIGNS = frozenset([
@@ -16,6 +25,8 @@ _SIGNS = frozenset([
 ])  # fmt: skip
 # With so few degrees of freedom the tests may miss a poor fit, so explaining less than this much is a sign too.
 _FEW_DOF, _WELL_EXPLAINED = 30, 0.95
+# A long curve is searched as the means of this many runs of neighbours, of which the roughest few stay as points.
+_LONG, _N_RUNS, _N_ROUGH = 50_000, 2_000, 4
 
 
 def minimum_findings(fit: Fitted, others: Sequence[Finding]) -> list[Finding]:
@@ -25,7 +36,7 @@ def minimum_findings(fit: Fitted, others: Sequence[Finding]) -> list[Finding]:
     has_sign = any(finding.code in _SIGNS for finding in others)
     if not (has_sign or (fit.dof < _FEW_DOF and fit.r_squared < _WELL_EXPLAINED)):
         return []
-    better = better_minimum(fit.problem, fit.solutions, fit.seed)
+    better = _through_means(fit) if _may_be_averaged(fit) else better_minimum(fit.problem, fit.solutions, fit.seed)
     if better is None:
         return []
     message = (
@@ -33,3 +44,40 @@ def minimum_findings(fit: Fitted, others: Sequence[Finding]) -> list[Finding]:
         f"cost of {better.cost[0]:.4g} in place of {fit.cost:.4g}. Leave out start, or use search=True, to get it."
     )
     return [Finding("better_minimum", message)]
+
+
+def _may_be_averaged(fit: Fitted) -> bool:
+    """Whether the curve is long, and means of neighbours say what its points do. They would blur a fast wave."""
+    problem = fit.problem
+    is_plain = problem.loss is Loss.SQUARES and problem.x_sigma is None and problem.cov_root is None
+    is_curve = len(fit.data.x) == 1 and fit.model.expression is not None
+    return len(fit.data.y) > _LONG and is_plain and is_curve and not layout_of(fit.model, problem.fixed).is_periodic
+
+
+def _through_means(fit: Fitted) -> Solutions | None:
+    """As `better_minimum`, but all the points serve only to finish and check a fit that the means prefer."""
+    short = replace(_means(fit), start=fit.solutions.params)
+    found = better_minimum(short, solve(replace(short, max_evaluations=1)), fit.seed)
+    if found is None:
+        return None
+    better = solve(replace(fit.problem, start=found.params))
+    return better if fit.cost - better.cost[0] > AS_GOOD * (variance_of(better) + rounding(fit) ** 2) else None
+
+
+def _means(fit: Fitted) -> Problem:
+    """The Problem on weighted means of neighbours. A feature narrower than a run makes that run rough."""
+    [x], y, sigma = fit.data.x, fit.data.y, fit.data.sigma
+    order = slice(None) if is_monotonic(x) else nearly_sorted(x)
+    x, y, least = x[order], y[order], 1.0 if sigma is None else sigma.min()
+    weights = np.broadcast_to(1.0, len(y)) if sigma is None else (least / sigma[order]) ** 2
+    length, sums = len(y) // _N_RUNS, np.add.reduceat
+    edges = np.arange(0, len(y), length)
+    level = y[0]
+    y = y - level
+    weighted = y * weights
+    roughness = sums(weighted * y, edges) - sums(weighted, edges) ** 2 / sums(weights, edges)
+    singles = edges[np.argsort(roughness)[-_N_ROUGH:], None] + np.arange(length)
+    edges = np.union1d(edges, singles[singles < len(y)])
+    totals = sums(weights, edges)
+    x, y = sums(x * weights, edges) / totals, sums(weighted, edges) / totals + level
+    return replace(fit.problem, x=x[None, None], y=y[None], sigma=least / np.sqrt(totals)[None])

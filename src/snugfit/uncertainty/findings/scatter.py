@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from snugfit.engine.evaluator import whiten
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss
 from snugfit.errors import Finding
@@ -11,9 +10,8 @@ from snugfit.uncertainty.distributions import chi2_tails
 from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, plain_leverages
 from snugfit.uncertainty.findings.points import outliers
 from snugfit.uncertainty.findings.wording import chance
-from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.fitted import Fitted, variation
 from snugfit.uncertainty.scaling import SigmaKind
-from snugfit.uncertainty.spread import sigmas_of
 
 _NO_COUNTS = 1e-6  # A mean this small is held above zero by the solver alone.
 _EXPLAINS_MUCH = 0.8  # A model that explains this share of y is no constant, however few the points.
@@ -112,11 +110,6 @@ def _costs_of_constant_and_model(fit: Fitted) -> tuple[float, float]:
     if fit.problem.loss is Loss.POISSON:
         counted = y[y > 0]
         return 2 * float(counted @ np.log(counted / y.mean())), fit.cost
-    if fit.problem.cov_root is not None:
-        y, ones = whiten(fit.problem.cov_root, np.stack([y, np.ones(len(y))]))
-    else:
-        ones = np.sqrt(view.shares) / sigmas_of(fit)
-        y = y * ones
-    about_mean = y - ones * ((y @ ones) / (ones @ ones))
-    left = view.shares @ view.standardised**2 if fit.problem.loss.is_robust else fit.ssr
-    return float(about_mean @ about_mean), float(left)
+    if fit.problem.loss.is_robust:
+        return variation(fit, view.shares), float(view.shares @ view.standardised**2)
+    return variation(fit), fit.ssr

@@ -4,7 +4,6 @@ Each candidate is first-order autoregressive noise with memory tau (in points) p
 The cosine transform makes all of them diagonal, apart from end effects, so the data enter only through a small
 Gram matrix for each band of frequencies. A long record is first halved, again and again, by adding neighbours;
 what each halving loses is one band, an octave wide, as in Haar's transform.
-Neighbours are sought in the order of the rows and in the order of each variable.
 """
 
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.uncertainty.noise.mixture import Posterior, cholesky, quadratic_forms, weigh
+from snugfit.uncertainty.noise.orders import Order
 
 # Up to this many points each frequency is a band; past it, a band's edges are in this ratio.
 UNBINNED, BAND_RATIO = 128, 1.1
@@ -23,17 +23,12 @@ UNBINNED, BAND_RATIO = 128, 1.1
 BAND_WEIGHT = 512
 # A record is halved until it is this short, and then transformed by one product of matrices.
 TRANSFORMED = 256
-# Past this many points an order is sorted and transformed only if its clumping exceeds this many deviations.
-SCREENED, CLUMPING = 5000, 3.0
 # The range of tau: from a correlation near 0.1 to this share of the record.
 SHORTEST, LONGEST = 0.35, 0.3
 # The prior on log(tau) falls as tau to this power; flatter covers slow drift better but widens all else.
 MEMORY_PRIOR = -0.25
 # Past this many points the likelihood is sharp enough for a fine grid, too costly past this rank.
 COARSE_POINTS, FINE_RANK = 300, 32
-
-# The variable that orders the points, or None for the rows, and the index that puts them in that order.
-Order = tuple[int | None, Ints | slice]
 
 
 @dataclass(frozen=True)
@@ -59,23 +54,6 @@ class Correlation:
         return self.posterior.average(ratios if known_size else ratios * self.variances[:, None])
 
 
-def promising_orders(residuals: Floats, x: Floats, y: Floats) -> list[Order]:
-    """Each distinct order of the points that is worth a closer look."""
-    monotonic = [_is_monotonic(row) for row in x]
-    as_given = next((index for index, row in enumerate(x) if monotonic[index] and row[0] != row[-1]), None)
-    # In a table sorted by y the rows' order is made by the noise, and would pass for correlation.
-    by_y = as_given is None and _is_monotonic(y, slack=1e-12 * np.abs(y).max())
-    few = residuals.size <= SCREENED
-    orders: list[Order] = []
-    if not by_y and (few or _clumping(*_sums_by_row(residuals)) > CLUMPING):
-        orders.append((as_given, slice(None)))
-    for index, row in enumerate(x):
-        if not monotonic[index] and (few or _clumping(*_sums_by_value(residuals, row)) > CLUMPING):
-            ties = [np.random.default_rng(0).random(row.size)] if by_y else []
-            orders.append((index, np.lexsort([*ties, row]) if few or by_y else _nearly_sorted(row)))
-    return orders
-
-
 def find_correlation(
     basis: Floats,
     residuals: Floats,
@@ -89,8 +67,12 @@ def find_correlation(
     counted_dof = max(grid.n_counted - (length - dof), grid.n_counted * dof / length / 2)
 
     def assess(order: Ints | slice) -> tuple[Posterior, Floats, float]:
-        rows = np.vstack([basis, residuals])
-        rows = rows if isinstance(order, slice) else rows.take(order, axis=1)
+        rows = np.empty((len(basis) + 1, length))
+        for row, out in zip([*basis, residuals], rows, strict=True):
+            if isinstance(order, slice):
+                out[:] = row
+            else:
+                row.take(order, out=out, mode="clip")  # The default mode would make a copy.
         if sizes is not None:
             rows /= sizes[order]
         rho = float(rows[-1, 1:] @ rows[-1, :-1] / (rows[-1] @ rows[-1]))
@@ -174,14 +156,15 @@ def _band_grams(rows: Floats, edges: Ints) -> Floats:
     """Each band's Gram matrix of the rows, (n_bands, n_rows, n_rows): the octaves, then the cosines."""
     octaves, block = [], 1
     while rows.shape[1] > edges[-1]:
-        even, odd = rows[:, ::2], rows[:, 1::2]
-        differences = even[:, : odd.shape[1]] - odd
-        block *= 2
+        n_pairs, block = rows.shape[1] // 2, 2 * block
+        even, odd = rows[:, : 2 * n_pairs : 2], rows[:, 1::2]
+        halved = np.empty((len(rows), rows.shape[1] - n_pairs))
+        differences = np.subtract(even, odd, out=halved[:, :n_pairs])
         octaves.append(differences @ differences.T / block)
-        rows = even.copy()
-        rows[:, : odd.shape[1]] += odd
+        np.add(even, odd, out=halved[:, :n_pairs])
         # A last point without a partner pairs with itself, which makes no false step.
-        rows[:, odd.shape[1] :] *= 2
+        halved[:, n_pairs:] = 2 * rows[:, 2 * n_pairs :]
+        rows = halved
     waves: Floats = _cosines(rows.shape[1]) @ rows.T / np.sqrt(block)
     if len(waves) <= UNBINNED:
         return waves[:, :, None] * waves[:, None, :]
@@ -195,42 +178,3 @@ def _cosines(length: int) -> Floats:
     waves: Floats = np.cos(np.outer(steps, steps + 0.5) * (np.pi / length)) * np.sqrt(2 / length)
     waves[0] /= np.sqrt(2)
     return waves
-
-
-def _nearly_sorted(values: Floats) -> Ints:
-    """The order of many values, with ties by row, from a plain sort of keys that carry the row in their last bits."""
-    n_bits = values.size.bit_length()
-    low = values.min()
-    keys = ((values - low) / (values.max() - low) * 2.0 ** (62 - n_bits)).astype(np.int64)
-    order: Ints = np.sort(keys << n_bits | np.arange(values.size)) & ((1 << n_bits) - 1)
-    return order
-
-
-def _is_monotonic(values: Floats, slack: float = 0.0) -> bool:
-    steps = np.diff(values)
-    return bool(steps.min() >= -slack or steps.max() <= slack)
-
-
-def _sums_by_row(residuals: Floats) -> tuple[Floats, Floats]:
-    """The sums and sums of squares of runs of eight rows."""
-    runs = residuals[: residuals.size // 8 * 8].reshape(-1, 8)
-    return runs @ np.ones(8), np.einsum("ij,ij->i", runs, runs)
-
-
-def _sums_by_value(residuals: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """The sums and sums of squares in equal bins of `values`, with eight points to a bin on average."""
-    low = values.min()
-    bins = ((values - low) / (values.max() - low) * (residuals.size // 8)).astype(np.intp)
-    return np.bincount(bins, residuals).astype(float), np.bincount(bins, residuals**2).astype(float)
-
-
-def _clumping(sums: Floats, squares: Floats) -> float:
-    """How far, in standard deviations, residuals in one bin agree beyond chance, at the worst bin width."""
-    scores = []
-    while sums.size >= 8:
-        filled = squares > 0
-        excess = sums[filled] ** 2 / squares[filled] - 1
-        scores.append(float(excess.sum() / np.sqrt(2 * excess.size + 1)))
-        starts = np.arange(0, sums.size, 4)
-        sums, squares = np.add.reduceat(sums, starts), np.add.reduceat(squares, starts)
-    return max(scores)

@@ -27,9 +27,10 @@ import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.uncertainty.distributions import critical_value
-from snugfit.uncertainty.noise.correlated import Correlation, find_correlation, promising_orders
+from snugfit.uncertainty.noise.correlated import Correlation, find_correlation
 from snugfit.uncertainty.noise.groups import GroupNoise
 from snugfit.uncertainty.noise.mixture import effective_dof, quadratic_forms
+from snugfit.uncertainty.noise.orders import promising_orders
 from snugfit.uncertainty.noise.uneven import SAMPLE, Unevenness, find_unevenness, rank_test, sandwich
 
 # Fewer degrees of freedom than this cannot show a shape in the noise.

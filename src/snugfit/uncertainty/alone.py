@@ -1,0 +1,49 @@
+"""The interval of a group's own parameter that is on a bound, from a profile of that group alone.
+
+A profile of the whole fit for each such parameter would take time as the square of the groups. Here the shared
+parameters are held, and the reach grows instead, by the share that their errors add to the parameter's.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from snugfit.arrays import Floats, Ints
+from snugfit.engine.blocks import Groups, as_groups, blocks_at
+from snugfit.engine.rank import lengths_of
+from snugfit.engine.shared import alike_groups
+from snugfit.engine.solve import solve
+from snugfit.uncertainty.fitted import Fitted
+from snugfit.uncertainty.profile import first_steps, smooth_problem
+from snugfit.uncertainty.valley import Valley
+
+
+def group_valleys(fit: Fitted, reaches: Floats) -> Iterator[tuple[Ints, Valley]]:
+    """For each such parameter, where its group's parameters stand among the fit's, and its valley in those."""
+    problem = smooth_problem(fit)[0]
+    groups = as_groups(problem)
+    places = groups.model.places
+    on_bound = np.isnan(fit.solutions.errors[0, places])
+    on_bound[:, groups.common] = False
+    reaches = reaches[places] * _widening(fit, groups)
+    steps = first_steps(fit, 1.0)[places] * reaches
+    for members, batch in alike_groups(problem, groups):
+        for member in np.flatnonzero(on_bound[members].any(axis=1)).tolist():
+            group, alone = members[member], batch.take(slice(member, member + 1))
+            floor = float(solve(alone).cost[0])
+            for index in np.flatnonzero(on_bound[group]).tolist():
+                held, tangent = replace(alone, fixed=alone.fixed | {index}), np.zeros(places.shape[1])
+                yield places[group], Valley(held, index, floor, reaches[group, index], steps[group, index], tangent)
+
+
+def _widening(fit: Fitted, groups: Groups) -> Floats:
+    """Each error with the shared parameters free over that with them held, were there no bounds on the rest."""
+    places = groups.model.places
+    ratios = np.ones(places.shape)
+    if blocks := blocks_at(groups, groups.batch.start, np.zeros(places.shape), None):
+        own = lengths_of(np.where(np.arange(len(groups.own)) < blocks.rank[:, None, None], blocks.vectors, 0.0))
+        shared = fit.linearisation.rows(places[0, groups.common])
+        added = lengths_of(blocks.following @ shared[:, shared.any(axis=0)])
+        ratios[:, groups.own] = np.hypot(1.0, added / np.where(own > 0, own, np.inf))
+    return ratios
