@@ -170,3 +170,11 @@ def test_a_letter_in_a_header_takes_no_name_from_a_formula():
     assert sf.fit("m*x", data={"Time t": [1, 2, 3], "Position x": [2, 4, 6]}).params == pytest.approx({"m": 2})
     plate = {"Time t": [1, 2, 3], "Sample A": [5, 1, 7], "Sample B": [2, 4, 6]}
     assert sf.fit("A*t", y="Sample B", data=plate).params == pytest.approx({"A": 2})
+
+
+def test_a_left_side_keeps_an_equals_sign_in_a_name():
+    assert sf.fit("log(`v=y`) = a*x", data={"x": [1, 2, 3], "v=y": [2, 4, 9]}).data.y_label.name == "log(`v=y`)"
+
+
+def test_a_column_too_small_to_have_a_spread_is_read():
+    assert len(points("1e-320,1\n" * 9).y) == 9

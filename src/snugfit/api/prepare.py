@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -37,22 +38,20 @@ def left_names(model: Model) -> tuple[str | None, tuple[str, ...]]:
 def gather_for(model: Model, x: Any, y: Any, table: Table | None, **columns: Any) -> Dataset:
     """The model's points. If its left side is an expression, y and sigma are those of that expression."""
     response, others = left_names(model)
-    if others and table is None:
-        raise InputError(f"The left side of the formula uses {others[0]}, so give data= with a column of that name.")
+    check_left_side(model, has_table=table is not None)
     data = gather((*model.variables, *others), response, x, y, table=table, **columns)
     if model.left is None or model.left.op == "symbol":
         return data
     assert response is not None
-    if data.x_sigma is not None and model.left.names != {response}:
-        raise InputError(f"x_sigma cannot go with a left side that holds more than {response}; solve for {response}.")
-    text = model.text.partition("=")[0].strip()
+    check_left_side(model, has_x_sigma=data.x_sigma is not None)
+    label = left_label(model, data.y_label)
     values, slopes = transformed(model, data.y, data.x)
     sigma = data.sigma
     bad = ~np.isfinite(values) if sigma is None else ~(np.isfinite(values) & np.isfinite(slopes) & (slopes != 0))
     if bad.any():
         what = "is not finite" if sigma is None else "or its sigma is not finite and positive"
         raise InputError(
-            f"{text} {what} at {data.name_rows(np.flatnonzero(bad))}. Remove those, or fit {response} itself."
+            f"{label} {what} at {data.name_rows(np.flatnonzero(bad))}. Remove those, or fit {response} itself."
         )
     if sigma is not None:
         sigma = sigma * (np.abs(slopes) if sigma.ndim == 1 else np.outer(slopes, slopes))
@@ -63,14 +62,25 @@ def gather_for(model: Model, x: Any, y: Any, table: Table | None, **columns: Any
         variables=model.variables,
         x_labels=data.x_labels[:n],
         y=values,
-        y_label=Label(_with_name(text, data.y_label.name) if response == "y" else text),
+        y_label=label,
         sigma=sigma,
     )
 
 
-def _with_name(left: str, name: str) -> str:
-    """The left side with the column's name for y, so that a report says what was read."""
-    return re.sub(r"\by\b", lambda _: name if name.isidentifier() else f"`{name}`", left)
+def check_left_side(model: Model, *, has_table: bool = True, has_x_sigma: bool = False) -> None:
+    """Raise if the left side holds more than the response, and so needs a table, and x that is exact."""
+    response, others = left_names(model)
+    if others and not has_table:
+        raise InputError(f"The left side of the formula uses {others[0]}, so give data= with a column of that name.")
+    if has_x_sigma and model.left is not None and model.left.names != {response}:
+        raise InputError(f"x_sigma cannot go with a left side that holds more than {response}; solve for {response}.")
+
+
+def left_label(model: Model, response: Label) -> Label:
+    """The left side as it was typed, with the column's name for y, so that a report says what was read."""
+    words = takewhile("=".__ne__, re.findall(r"`[^`]*`|\w+|.", model.text))
+    name = response.name if response.name.isidentifier() else f"`{response.name}`"
+    return Label("".join(name if word == "y" == left_names(model)[0] else word for word in words).strip())
 
 
 def transformed(model: Model, y: Floats, x: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from snugfit.api.options import Parameters, noise_options
+from snugfit.api.options import Parameters
+from snugfit.api.posing import noise_options_for
 from snugfit.api.prepare import problem_for
 from snugfit.api.result import Fit
 from snugfit.api.streamed_result import StreamedFit
@@ -56,11 +57,9 @@ def restored(content: Any) -> Fit:
 
 
 def _problem(options: Any, model: Model, data: Dataset) -> tuple[Problem, SigmaKind]:
-    shape, sigma, x_sigma = (len(model.params),), data.sigma, data.x_sigma
-    has_cov = sigma is not None and sigma.ndim == 2
-    given = {"has_sigma": sigma is not None, "has_x_sigma": x_sigma is not None, "has_cov": has_cov}
-    loss, kind = noise_options(options["loss"], options["sigma_kind"], **given)
-    _require(not (has_cov and data.groups) and (loss is not Loss.POISSON or data.y.min() >= 0), "the noise")
+    shape = (len(model.params),)
+    loss, kind = noise_options_for(data, options["loss"], options["sigma_kind"])
+    _require(not (data.has_cov and data.groups) and (loss is not Loss.POISSON or data.y.min() >= 0), "the noise")
     parameters = Parameters(
         start=_floats(options, "start", shape, is_finite=False)[None],
         lower=_optional_floats(options, "lower", shape, is_finite=False),

@@ -17,6 +17,7 @@ import numpy as np
 from snugfit import __version__
 from snugfit.api.restoring import restored
 from snugfit.api.result import Fit
+from snugfit.arrays import POINT_ARRAYS
 from snugfit.data.dataset import Dataset, Label
 from snugfit.engine.solutions import Solutions
 from snugfit.errors import InputError
@@ -159,7 +160,7 @@ def _data(data: Dataset) -> dict[str, Any]:
         "groups": groups and {"labels": groups.labels, "by": groups.by, "codes": _listed(groups.codes)},
         "row_noun": data.row_names.noun,
         "rows": numbers.start if isinstance(numbers, range) else _listed(numbers),
-        **{name: _listed(getattr(data, name)) for name in ("x", "y", "sigma", "x_sigma")},
+        **{name: _listed(getattr(data, name)) for name in POINT_ARRAYS},
     }
 
 

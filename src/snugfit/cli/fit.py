@@ -213,8 +213,5 @@ def _fit_many(model: str, table: "Table", options: dict[str, Any], wanted: _Want
         model, table, options, derive=wanted.derive, level=wanted.level, as_json=wanted.as_json, out=out
     )
     if wanted.plot is not None:
-        from snugfit.show.plot.batch import plot_curves, plot_parameters
-
-        by = options["by"] if isinstance(options["by"], str) else "group"
-        write_plot(wanted.plot, plot_curves(fits) if len(fits) <= _MOST_PANELS else plot_parameters(fits, by=by))
+        write_plot(wanted.plot, fits.plot_curves() if len(fits) <= _MOST_PANELS else fits.plot())
     return status

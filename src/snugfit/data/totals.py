@@ -100,7 +100,7 @@ class _Figures:
         spread = math.sqrt(max(squares - total / n * total, 0.0) / (n - 1))
         others = [spread, spread * math.sqrt(1 - 1 / n), spread / math.sqrt(n), n] if row > first else []
         if any(abs(value - figure) <= slack for figure in [total / n, *others]):
-            return slack / max(2 * spread, slack)
+            return slack / (2 * spread) if 2 * spread > slack else 1.0
         return math.nan
 
     @cached_property

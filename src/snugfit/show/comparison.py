@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from snugfit.errors import Finding, listing
 from snugfit.rounding import figure
 from snugfit.show.document import Block, Bullets, Grid, Heading, Paragraph
+from snugfit.show.sections import warnings
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.nesting import n_free
 from snugfit.uncertainty.ranking import Row
@@ -27,9 +29,7 @@ def comparison_blocks(rows: Sequence[Row[Fitted]], findings: Sequence[Finding]) 
     blocks += _tests(sound)
     if len(sound) < len(rows):
         blocks += [Heading("Not ranked"), Bullets([f"{row.model}: {row.note}" for row in rows if row.note])]
-    if findings:
-        blocks += [Heading("Findings"), Bullets([finding.message for finding in findings])]
-    return blocks
+    return blocks + warnings(findings)
 
 
 def _cells(row: Row[Fitted]) -> list[str]:
@@ -85,5 +85,5 @@ def comparison_json(rows: Sequence[Row[Fitted]], findings: Sequence[Finding]) ->
     return {
         "n_points": next(row.fit.n_points for row in rows if row.fit is not None),
         "models": [record_of(row) | {"params": row.fit and params(row.fit)} for row in rows],
-        "findings": [{"code": finding.code, "message": finding.message} for finding in findings],
+        "findings": list(map(asdict, findings)),
     }

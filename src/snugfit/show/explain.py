@@ -45,10 +45,10 @@ class Explanation(str):
         return as_markdown(self.blocks)
 
 
-def explain(fit: Fitted, width: int = 80) -> Explanation:
-    """The working, in lines of at most `width` columns."""
+def explain(fit: Fitted) -> Explanation:
+    """The working, as text that also keeps its blocks."""
     blocks = working_blocks(fit)
-    explanation = Explanation(as_text(blocks, width))
+    explanation = Explanation(as_text(blocks))
     explanation.blocks = blocks
     return explanation
 

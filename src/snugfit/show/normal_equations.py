@@ -6,7 +6,6 @@ from functools import reduce
 import numpy as np
 
 from snugfit.arrays import Floats
-from snugfit.engine.evaluator import whiten
 from snugfit.expr.graph import Node, number, symbol
 from snugfit.rounding import figure
 from snugfit.show.document import Block, Equation, Facts, Heading, Paragraph
@@ -27,10 +26,7 @@ def linear_working(fit: Fitted) -> list[Block]:
     columns = fit.model.columns(without, fit.data.x)
     # The rows of X' and then y, less the part of the model that no free parameter scales.
     rows = np.concatenate([columns[1:][free], fit.data.y - columns[:1]])
-    if problem.cov_root is not None:
-        weighted = whiten(problem.cov_root, rows)
-    else:
-        weighted = rows if problem.sigma is None else rows / problem.sigma
+    weighted = problem.weighted(rows)
     products, has_offset = weighted[:-1] @ weighted.T, bool(columns[0].any())
     is_open = bool(np.isfinite(fit.solutions.errors).all())
     line = _line(fit, rows, products) if is_open and not has_offset and problem.cov_root is None else []

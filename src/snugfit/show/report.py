@@ -37,7 +37,7 @@ def report_page(summary: Summary) -> str:
     return Template(files("snugfit.show").joinpath("report.html").read_text(encoding="utf-8")).substitute(
         title=html_text(f"Fit of {title}" + (f" in {Path(path).name}" if path else "")),
         opening=as_html([opening(fit), model_equation(fit)]),
-        findings=as_html(warnings(summary)),
+        findings=as_html(warnings(summary.findings)),
         results=as_html([*results(summary), quality(summary)]),
         pictures=_pictures(summary),
         methods=as_html([Paragraph(methods(summary))]),

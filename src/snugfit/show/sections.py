@@ -6,7 +6,7 @@ from dataclasses import replace
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss
 from snugfit.engine.solutions import Status
-from snugfit.errors import listing
+from snugfit.errors import Finding, listing
 from snugfit.expr.graph import symbol
 from snugfit.model.shared import SharedModel
 from snugfit.rounding import figure, rounded, span, with_error
@@ -33,7 +33,7 @@ _STATUSES = {
 def report_blocks(summary: Summary, *, most: int | None = None, is_typeset: bool = True) -> list[Block]:
     """The whole report, with at most `most` rows in a table."""
     shown: list[Block] = [model_equation(summary.fit)] if is_typeset else []
-    return [opening(summary.fit), *shown, *results(summary, most), quality(summary), *warnings(summary)]
+    return [opening(summary.fit), *shown, *results(summary, most), quality(summary), *warnings(summary.findings)]
 
 
 def one_line(fit: Fitted) -> str:
@@ -150,9 +150,9 @@ def quality(summary: Summary) -> Facts:
     return Facts(pairs)
 
 
-def warnings(summary: Summary) -> list[Block]:
+def warnings(findings: Sequence[Finding]) -> list[Block]:
     """The findings, if there are any."""
-    return [Heading("Findings"), Bullets([finding.message for finding in summary.findings])] if summary.findings else []
+    return [Heading("Findings"), Bullets([finding.message for finding in findings])] if findings else []
 
 
 def method_name(fit: Fitted) -> str:
@@ -171,8 +171,7 @@ def method_name(fit: Fitted) -> str:
 
 def is_direct(fit: Fitted) -> bool:
     """Whether the fit is linear least squares, which needs no start and no steps."""
-    plan = plan_for(fit.problem)
-    return plan.method.n_linear == plan.free.size
+    return plan_for(fit.problem).is_direct
 
 
 def percent(level: float) -> str:

@@ -6,19 +6,19 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def plain(value: Any) -> Any:
+def json_ready(value: Any) -> Any:
     """The value in JSON's own types, with None for each number that is not finite. Arrays become lists."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): json_ready(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [json_ready(item) for item in value]
     return value if value is None or isinstance(value, int) else str(value)
 
 
 def strict_json(value: Any) -> str:
     """The value as one line of ASCII."""
-    return json.dumps(plain(value), allow_nan=False)
+    return json.dumps(json_ready(value), allow_nan=False)

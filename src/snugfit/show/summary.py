@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from snugfit.engine.problem import Loss
 from snugfit.errors import Finding
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
-from snugfit.show.strict import plain
+from snugfit.show.strict import json_ready
 from snugfit.uncertainty.derive import derive
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.findings import findings
@@ -97,9 +97,9 @@ class Summary:
             "searched": fit.searched,
             "finite_differences": uses_differences(fit),
             "data": _data(fit),
-            "findings": [{"code": finding.code, "message": finding.message} for finding in self.findings],
+            "findings": list(map(asdict, self.findings)),
         }
-        return dict(plain(whole))
+        return dict(json_ready(whole))
 
 
 def summarise(
@@ -142,13 +142,21 @@ def summarise(
 def parameters(fit: Fitted, level: float) -> list[Quantity]:
     """Each parameter with its errors and its interval."""
     ends, errors, textbook = intervals(fit, level, "auto"), quoted_errors(fit)[0], fit.stderr
-    lower, upper = fit.problem.bounds
-    quantities = []
-    for index, (name, value) in enumerate(fit.params.items()):
-        is_held = value in (lower[index], upper[index]) and math.isnan(textbook[name])
-        note = "fixed" if index in fit.problem.fixed else "at bound" if is_held else None
-        quantities.append(Quantity(name, value, errors[name], textbook[name], *ends[name], note))
-    return quantities
+    notes = held_params(fit)
+    return [
+        Quantity(name, value, errors[name], textbook[name], *ends[name], notes.get(name))
+        for name, value in fit.params.items()
+    ]
+
+
+def held_params(fit: Fitted) -> dict[str, str]:
+    """The parameters that have no error, each with the reason: "fixed" or "at bound"."""
+    errors, ends = fit.stderr, zip(*fit.problem.bounds, strict=True)
+    return {
+        name: "fixed" if index in fit.problem.fixed else "at bound"
+        for index, ((name, value), own) in enumerate(zip(fit.params.items(), ends, strict=True))
+        if index in fit.problem.fixed or (value in own and math.isnan(errors[name]))
+    }
 
 
 def base_of(model: Model) -> Model:

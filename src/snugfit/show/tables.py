@@ -27,7 +27,7 @@ def point_frame(fit: Fitted, level: float) -> pl.DataFrame:
             given.append((label.name, label.origin + np.rint(values * 86_400e6).astype("m8[us]")))
         given.append((str(label), values))
     given.append((str(data.y_label), data.y))
-    sigma = data.sigma if data.sigma is None or data.sigma.ndim == 1 else np.sqrt(np.diag(data.sigma))
+    sigma = data.point_sigmas
     made: dict[str, Any] = {} if sigma is None else {"sigma": sigma}
     made |= {"fitted": fit.linearisation.fitted, "residual": fit.residuals}
     for kind in ("confidence", "prediction"):

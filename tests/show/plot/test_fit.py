@@ -195,3 +195,14 @@ def test_hundreds_of_groups_share_fifty_looks_and_keep_every_point():
     marked = [line for line in ax.lines if line.get_marker()]
     assert (len(marked), sum(len(line.get_xdata()) for line in marked)) == (50, 800)
     assert "196 to 199" in key_of(ax)
+
+
+def test_a_plot_says_what_the_fit_says():
+    x = np.arange(30.0)
+    y = awkward.noisy(2 * x, 1) + np.select([x == 5, x == 9, x == 20], [3.5, -4, 30])
+    fit = awkward.made(lambda: sf.fit("m*x + c", x, y, loss="huber", bounds={"c": (1, 2)}))
+    ax = fit.plot(x_range=(None, 40)).axes[0]
+    (hollow,) = [line for line in ax.lines if line.get_markerfacecolor() == "white"]
+    assert hollow.get_xdata().tolist() == fit.down_weighted.tolist()
+    assert "c = 1 (at bound)" in key_of(ax)
+    assert curves(ax)[0].get_xdata()[[0, -1]] == pytest.approx([0, 40])

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
@@ -16,7 +15,7 @@ from snugfit.model.model import Model
 from snugfit.show.plot.choice import chosen_params
 from snugfit.show.plot.figure import Sheet, hide_labels, name_rows, set_title
 from snugfit.show.plot.fit import draw_fit
-from snugfit.show.plot.marks import BLUE, DENSE, RED, Look, Panel
+from snugfit.show.plot.marks import BLUE, DENSE, RAMP, RED, Look, Panel
 from snugfit.show.plot.scales import Scale, wants_log
 from snugfit.show.plot.scene import Scene
 from snugfit.show.plot.text import SMALL
@@ -26,7 +25,6 @@ from snugfit.uncertainty.fitted import Fitted
 _BY_DEFAULT, _MOST_PARAMS = 12, 48
 _CURVES_BY_DEFAULT, _MOST_CURVES = 24, 120  # Room for a plate of 96 wells.
 _MOST_NAMED = 100  # Groups; more are numbered.
-_BLANK = "#d0d0d0"  # Lighter than all of viridis but its yellow, and with no hue.
 
 
 class Batch(Protocol):
@@ -42,6 +40,7 @@ class Batch(Protocol):
     def stderr(self) -> Mapping[str, Floats]: ...
     @property
     def sound(self) -> Bools: ...
+    def label(self, place: int) -> str: ...
     def __getitem__(self, key: Any) -> Fitted: ...
 
 
@@ -53,7 +52,7 @@ def plot_parameters(fits: Batch, params: str | Sequence[str] | None = None, *, b
     names, notes = chosen_params(fits.model, fixed, params, _BY_DEFAULT, _MOST_PARAMS)
     is_image = sum(length > 1 for length in sound.shape) > 1
     if n_unsound := sound.size - np.count_nonzero(sound):
-        shown_as = "grey" if is_image else "left out" if sound.size > DENSE else "×"
+        shown_as = "blank" if is_image else "left out" if sound.size > DENSE else "×"
         notes.insert(0, f"{n_unsound:,} of {sound.size:,} fits not sound ({shown_as})")
     if is_image:
         images = {name: _tiled(np.where(sound, values[name], np.nan).squeeze()) for name in names}
@@ -83,8 +82,7 @@ def _maps(images: Mapping[str, Floats], *, is_tiled: bool) -> Sheet:
         # One wild pixel must not take all the colours.
         ends = np.quantile(known, [0.01, 0.99], method="nearest") if known.size else known
         scale = Scale.over(Label(name), ends)
-        colours = colormaps["viridis"].with_extremes(bad=_BLANK)
-        drawn = ax.imshow(image, colours, vmin=scale.low, vmax=scale.high, aspect="auto", origin="upper")
+        drawn = ax.imshow(image, RAMP, vmin=scale.low, vmax=scale.high, aspect="auto", origin="upper")
         is_below, is_above = bool((known < scale.low).any()), bool((known > scale.high).any())
         extend = ("neither", "min", "max", "both")[is_below + 2 * is_above]
         bar = sheet.figure.colorbar(drawn, cax=ax.inset_axes((1.04, 0, 0.12 / sheet.width, 1)), extend=extend)
@@ -158,7 +156,7 @@ def plot_curves(fits: Batch, which: Any = None, *, xscale: str | None = None, ys
     drawn = [fits[index] for index in indices]
     has_one_y = len({fit.data.y_label for fit in drawn}) == 1
     for position, (ax, index, fit) in enumerate(zip(panels, indices, drawn, strict=True)):
-        name = labels[index] if labels else f"[{', '.join(map(str, np.unravel_index(index, sound.shape)))}]"
+        name = fits.label(index)
         named = {
             "x_named": position >= len(indices) - sheet.n_columns,
             "y_named": has_one_y and position % sheet.n_columns == 0,

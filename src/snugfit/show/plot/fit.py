@@ -34,6 +34,7 @@ from snugfit.show.plot.marks import (
 from snugfit.show.plot.scales import Scale
 from snugfit.show.plot.scene import MOST_TRACES, Scene, Trace
 from snugfit.show.plot.text import shortened
+from snugfit.show.summary import held_params
 from snugfit.uncertainty.bands import band as band_of
 from snugfit.uncertainty.distributions import check_level
 from snugfit.uncertainty.fitted import Fitted
@@ -84,7 +85,7 @@ def plot_fit(
         key += _draw_components(panel, scene) if components else []
         key += _draw_segments(panel, scene) if segments else []
         if scene.outliers.any() and len(scene.y) <= DENSE:
-            key.append((Line2D([], [], linestyle="", marker="o", color=GREY, markerfacecolor="white"), "outlier"))
+            key.append((Line2D([], [], linestyle="", marker="o", color=DARK, markerfacecolor="white"), "outlier"))
         return key, _parameters(fit, most_params) if parameters else []
 
     if ax is None:
@@ -213,11 +214,11 @@ def _parameters(fit: Fitted, most: int) -> list[Entry]:
     if isinstance(model, SharedModel):
         shared = model.places[0, list(model.common)].tolist()
         places = shared + [place for place in places if len(places) <= most and place not in shared]
+    held = held_params(fit)
     lines: list[Entry] = []
     for place in places:
         name = model.params[place]
-        is_fixed = place in fit.problem.fixed
-        text = f"{figure(values[name])} (fixed)" if is_fixed else with_error(values[name], errors[name])
+        text = f"{figure(values[name])} ({held[name]})" if name in held else with_error(values[name], errors[name])
         lines.append((None, f"{shortened(name, 1.3)} = {text.replace('-', '−')}"))
     lines = at_most(lines, most)
     dated = (label for label in (*fit.data.x_labels, fit.data.y_label) if label.origin is not None)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgb
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap, LogNorm, to_rgb
 from matplotlib.lines import Line2D
 
 from snugfit.arrays import Floats, Ints
@@ -19,7 +19,9 @@ from snugfit.show.plot.text import SMALL, lettering, plain
 COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY, DARK = (
     "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444",
 )  # fmt: skip
-GREY = "#8c8c8c"
+GREY = "#b4b4b4"  # A darker one looks like the green or the pink to a deuteranope.
+# Viridis without its yellow end, which is faint on white, and in greyscale like the blank of a map.
+RAMP = ListedColormap(colormaps["viridis"](np.linspace(0, 0.85, 256))).with_extremes(bad="#eeeeee")
 DASHES = ("-", (0, (5, 2)), (0, (6, 1.5, 1, 1.5)), (0, (1, 1.3)), (0, (2.5, 1.5)), (0, (6, 1.5, 1, 1.5, 1, 1.5)))
 DENSE = 5000  # More points than this hide each other, and are drawn as a density.
 _MARKERS = "os^Dv<P>Xph"
@@ -39,7 +41,7 @@ class Look:
     def of(cls, index: int, n_sets: int) -> "Look":
         """One of several. Past the distinct colours they run from dark to light, and neighbours differ in shape."""
         is_few = n_sets <= len(COLOURS)
-        colour = COLOURS[index] if is_few else colormaps["viridis"](0.88 * index / (n_sets - 1))
+        colour = COLOURS[index] if is_few else RAMP(index / (n_sets - 1))
         return cls(colour, _MARKERS[index % len(_MARKERS)])
 
 

@@ -7,14 +7,15 @@ import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.data.dataset import Label
-from snugfit.data.points import on_axis
+from snugfit.data.points import ends_of
 from snugfit.errors import InputError
 from snugfit.lazy import cached_property
-from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
 from snugfit.show.plot.marks import DENSE, Look, Panel
 from snugfit.show.plot.sampling import Curve, sample
 from snugfit.show.plot.scales import Scale, thinned, wants_log
+from snugfit.show.summary import base_of
+from snugfit.uncertainty.findings.points import down_weighted
 from snugfit.uncertainty.fitted import Fitted
 
 _LANDMARKS = 400  # Measured x at which a curve is sampled too.
@@ -41,19 +42,17 @@ class Scene:
     def __init__(self, fit: Fitted, xscale: str | None = None, yscale: str | None = None, x_range: Any = None) -> None:
         self.fit, self.data = fit, fit.data
         self.is_grouped = isinstance(fit.model, SharedModel)
-        self.model: Model = fit.model.base if isinstance(fit.model, SharedModel) else fit.model
+        self.model = base_of(fit.model)
         self.has_curve = len(self.model.variables) == 1
         self.is_extended = x_range is not None
         self.x, self.y = (fit.data.x[0] if self.has_curve else fit.linearisation.fitted), fit.data.y
-        self.sigma = fit.data.sigma
-        if self.sigma is not None and self.sigma.ndim == 2:
-            self.sigma = np.sqrt(np.diag(self.sigma))
+        self.sigma = fit.data.point_sigmas
         self.x_sigma = fit.data.x_sigma[0] if self.has_curve and fit.data.x_sigma is not None else None
 
         y_label = fit.data.y_label
         label = fit.data.x_labels[0] if self.has_curve else replace(y_label, name=f"Predicted {y_label.name}")
         is_log = wants_log("xscale", xscale, label, self.x)
-        self.span = Scale.over(label, self.x if x_range is None else _ends(x_range, label), is_log)
+        self.span = Scale.over(label, self.x if x_range is None else _ends(x_range, label, self.x), is_log)
         is_log_y = wants_log("yscale", yscale, y_label, self.y, ratio=100 if is_log else 1000)
         is_log_y = is_log_y and (yscale is not None or self._is_proportional())
         self.heights = Scale.over(y_label, self.y, is_log_y).with_errors(self.y, self.sigma)
@@ -135,10 +134,11 @@ class Scene:
 
     @cached_property
     def outliers(self) -> np.typing.NDArray[np.bool_]:
-        """The points that kept under a third of their weight."""
-        if not (self.fit.problem.loss.is_robust and self.fit.linearisation.began):
-            return np.zeros(len(self.y), dtype=bool)
-        return self.fit.linearisation.shares < 1 / 3
+        """Whether a robust loss gave each point under half its weight."""
+        is_aside = np.zeros(len(self.y), dtype=bool)
+        if self.fit.problem.loss.is_robust and self.fit.linearisation.began:
+            is_aside[down_weighted(self.fit)] = True
+        return is_aside
 
     def residuals(self) -> tuple[Floats, Label]:
         """Each point's residual, over its sigma where it has one, and their name."""
@@ -162,8 +162,10 @@ def _joined(traces: list[Trace]) -> Trace:
     return replace(first, name=f"{first.name} to {last.name}", points=points, x=x, y=y)
 
 
-def _ends(x_range: Any, label: Label) -> Floats:
-    ends = on_axis(x_range, label, "x_range")
-    if ends.shape != (2,) or not (np.isfinite(ends).all() and ends[0] < ends[1]):
-        raise InputError(f"x_range is {x_range!r}; give the two ends of the plot, as (low, high).")
+def _ends(x_range: Any, label: Label, x: Floats) -> Floats:
+    """The ends of the plot. One that is left open is that of the data."""
+    ends = np.array(ends_of(x_range, [label]))
+    ends = np.where(np.isinf(ends), [x.min(), x.max()], ends)
+    if not ends[0] < ends[1]:
+        raise InputError(f"x_range is {x_range!r}; the plot would have no width.")
     return ends
