@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from snugfit.data.dataset import Source
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss
 from snugfit.engine.solutions import Status
@@ -45,7 +46,7 @@ def one_line(fit: Fitted) -> str:
 def opening(fit: Fitted) -> Facts:
     """What was read, and what was done with it."""
     data, model = fit.data, base_of(fit.model)
-    pairs = [("Data", _rows_read(fit))]
+    pairs = [("Data", rows_read(data.source))]
     for name, label in zip(model.variables, data.x_labels, strict=False):
         is_plain = name in ("x", label.name)
         pairs.append(("x", str(label) if is_plain else f"{name} = {label}"))
@@ -188,8 +189,8 @@ def _route(fit: Fitted) -> str:
     return f"{route}, with finite differences" if uses_differences(fit) else route
 
 
-def _rows_read(fit: Fitted) -> str:
-    source = fit.data.source
+def rows_read(source: Source) -> str:
+    """The file, and how many of its rows were used and left out."""
     dropped = source.rows_read - source.rows_used - source.rows_out_of_range
     parts = [f"{_counted(source.rows_used, 'row' if source.path else 'point')} used"]
     parts += [f"{dropped:,} dropped"] * (dropped > 0)

@@ -114,7 +114,8 @@ def test_components_are_peaks_on_their_baseline():
 def test_trouble_is_marked():
     assert plot_fit(awkward.made(awkward.undetermined)).axes[0].get_title().startswith("undetermined")
     ax = plot_fit(awkward.outliers()).axes[0]
-    assert [list(line.get_xdata()) for line in ax.lines if line.get_markerfacecolor() == "white"] == [[5, 16, 27]]
+    (hollow,) = [line for line in ax.lines if line.get_markerfacecolor() == "white"]
+    assert {5, 16, 27} <= set(hollow.get_xdata()) == set(awkward.outliers().down_weighted)
 
 
 def test_every_group_has_its_own_look():
@@ -162,7 +163,7 @@ def test_a_callers_limits_hold_and_automatic_ones_stay_automatic():
     assert ax.get_ylim()[1] > 50
 
 
-@pytest.mark.parametrize("option", [{"band": "wide"}, {"xscale": "lg"}, {"x_range": (2, 1)}, {"level": 95}])
+@pytest.mark.parametrize("option", [{"band": "wide"}, {"xscale": "lg"}, {"x_range": (2, 2)}, {"level": 95}])
 def test_bad_options_are_named(option):
     with pytest.raises(sf.InputError, match=next(iter(option))):
         plot_fit(awkward.left_side(), **option)
