@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from snugfit.api.solve import solve as solve
     from snugfit.compat.curve_fit import curve_fit as curve_fit
     from snugfit.compat.polyfit import polyfit as polyfit
-    from snugfit.data.read import read_table as read_table
+    from snugfit.data.files.read import read_table as read_table
     from snugfit.data.table import Table as Table
     from snugfit.engine.solutions import Status as Status
 
@@ -32,7 +32,7 @@ _HOMES = {
     "Table": "data.table",
     "fit": "api.fit",
     "fit_many": "api.many",
-    "read_table": "data.read",
+    "read_table": "data.files.read",
     "compare": "api.compare",
     "Comparison": "api.compare",
     "solve": "api.solve",

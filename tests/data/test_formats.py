@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 import xlwt
 
+from snugfit.data.files.read import read_table
 from snugfit.data.gather import gather
-from snugfit.data.read import read_table
 from snugfit.errors import InputError
 
 X, Y = [1, 2, 3], [0.1, 1.234, 1.23456789012345e-13]

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pytest
 import xarray as xr
 
+from snugfit.data.files.read import as_table
 from snugfit.data.gather import gather
 from snugfit.data.points import as_x
-from snugfit.data.read import as_table
 from snugfit.data.variables import variables_of
 from snugfit.errors import InputError
 
@@ -184,7 +184,7 @@ def test_clean_arrays_are_neither_copied_nor_shadowed_by_temporaries():
 
 def test_a_small_file_needs_no_heavy_library():
     code = (
-        "import io, sys; from snugfit.data.gather import gather; from snugfit.data.read import as_table\n"
+        "import io, sys; from snugfit.data.gather import gather; from snugfit.data.files.read import as_table\n"
         "gather('x', None, None, None, table=as_table(io.StringIO('t,v\\n1,2\\n3,4\\n')))\n"
         "assert not {'polars', 'narwhals', 'pandas'} & set(sys.modules)"
     )

@@ -12,9 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from snugfit import FitWarning, fit
-from snugfit.data import pieces, read, text
+from snugfit.data import pieces
+from snugfit.data.files import read, text
+from snugfit.data.files.read import read_table
 from snugfit.data.gather import gather
-from snugfit.data.read import read_table
 from snugfit.errors import InputError
 
 FILES = Path(__file__).parent / "files"

@@ -17,7 +17,7 @@ from snugfit.api.options import check_search, choice, noise_options, parameter_o
 from snugfit.api.prepare import gather_for, left_names
 from snugfit.api.result import Fit
 from snugfit.data.dataset import Dataset
-from snugfit.data.read import as_table
+from snugfit.data.files.read import as_table
 from snugfit.data.roles import as_meant
 from snugfit.data.table import Table
 from snugfit.engine.problem import Loss

@@ -13,7 +13,7 @@ from snugfit.api.prepare import gather_for
 from snugfit.api.result import Fit
 from snugfit.arrays import Bools
 from snugfit.data.dataset import Dataset
-from snugfit.data.read import as_table
+from snugfit.data.files.read import as_table
 from snugfit.data.roles import as_meant
 from snugfit.data.size import should_stream
 from snugfit.data.table import Table

@@ -15,7 +15,7 @@ from snugfit.data.convert import library_of
 from snugfit.data.curve_arrays import stack_of
 from snugfit.data.curve_tables import columns_of, groups_of
 from snugfit.data.curves import Curves
-from snugfit.data.read import as_table
+from snugfit.data.files.read import as_table
 from snugfit.data.roles import as_meant
 from snugfit.data.table import Table
 from snugfit.errors import InputError

@@ -110,7 +110,7 @@ def fit(
     is_many = len(y) > 1 or bool(by and not shared)
     _check(wanted, is_many=is_many, is_shared=bool(shared))
 
-    from snugfit.data.read import read_table
+    from snugfit.data.files.read import read_table
     from snugfit.data.size import should_stream
 
     reading: dict[str, Any] = {"sheet": sheet, "missing": missing or None, "dates": dates, "decimal": decimal}

@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from snugfit.data.cells import Spelling, spelling_of
-from snugfit.data.content import Content
 from snugfit.data.convert import library_of
+from snugfit.data.files.content import Content
+from snugfit.data.files.read import as_table, is_parquet, is_plain_text, naming_file
+from snugfit.data.files.text import SMALL_FILE, find_plan
 from snugfit.data.frames import table_of
-from snugfit.data.read import as_table, is_parquet, is_plain_text, naming_file
 from snugfit.data.size import file_content
 from snugfit.data.table import Table
-from snugfit.data.text import SMALL_FILE, find_plan
 from snugfit.errors import InputError
 from snugfit.forked import needs_polars
 from snugfit.progress import progress
@@ -156,7 +156,7 @@ class _ParquetTables:
 
 
 def _text_tables(content: Content, spelling: Spelling) -> Iterator[tuple[Table, float]]:
-    from snugfit.data.bulk import load_in_pieces
+    from snugfit.data.files.large_text import load_in_pieces
 
     with naming_file(content.name):
         yield from load_in_pieces(content, find_plan(content, spelling), PIECE_BYTES)

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from snugfit.data.content import Content
 from snugfit.data.convert import library_of
-from snugfit.data.read import is_parquet
+from snugfit.data.files.content import Content
+from snugfit.data.files.read import is_parquet
 from snugfit.errors import InputError
 from snugfit.forked import needs_polars
 

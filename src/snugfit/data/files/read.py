@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from snugfit.data.cells import Spelling, spelling_of
-from snugfit.data.content import Content, decode, needs_recoding
+from snugfit.data.files.content import Content, decode, needs_recoding
+from snugfit.data.files.json_tables import JSON_START, columns_in
+from snugfit.data.files.text import SMALL_FILE, find_plan, read_small
 from snugfit.data.frames import table_of
-from snugfit.data.records import JSON_START, columns_in
 from snugfit.data.table import Table
-from snugfit.data.text import SMALL_FILE, find_plan, read_small
 from snugfit.errors import InputError, suggestion
 from snugfit.forked import needs_polars
 
@@ -112,7 +112,7 @@ def _read(content: Content, sheet: str | int | None, spelling: Spelling) -> Tabl
     if not head.strip(b"\xef\xbb\xbf \t\r\n") and content.size == len(head):
         raise InputError("It is empty.")
     if head.startswith(_WORKBOOKS):
-        from snugfit.data.sheets import read_workbook
+        from snugfit.data.files.sheets import read_workbook
 
         return read_workbook(content, sheet, spelling)
     if sheet is not None:
@@ -127,7 +127,7 @@ def _read(content: Content, sheet: str | int | None, spelling: Spelling) -> Tabl
         return table_of(columns_in(decode(content.read())), spelling, path=content.name)
     if content.size <= SMALL_FILE:
         return read_small(content, spelling)
-    from snugfit.data.bulk import load
+    from snugfit.data.files.large_text import load
 
     return load(content, find_plan(content, spelling))
 

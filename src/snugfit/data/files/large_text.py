@@ -10,15 +10,15 @@ import polars as pl
 
 from snugfit.arrays import Floats, Ints
 from snugfit.data.cells import Kind, kind_of
-from snugfit.data.content import Content, decode, needs_recoding
 from snugfit.data.dataset import Label
-from snugfit.data.layout import COMMENT, Grid
+from snugfit.data.files.content import Content, decode, needs_recoding
+from snugfit.data.files.layout import COMMENT, Grid
+from snugfit.data.files.plan import Plan, too_many_cells
+from snugfit.data.files.split import MOST_LINES_IN_CELL, SPACES, TOKEN, split_lines, split_rows
+from snugfit.data.files.text import check_not_cut_off
+from snugfit.data.files.totals import add_tallies, without_totals
 from snugfit.data.parse import is_date_name
-from snugfit.data.plan import Plan, too_many_cells
-from snugfit.data.split import MOST_LINES_IN_CELL, SPACES, TOKEN, split_lines, split_rows
 from snugfit.data.table import Table
-from snugfit.data.text import check_not_cut_off
-from snugfit.data.totals import add_tallies, without_totals
 from snugfit.errors import InputError
 from snugfit.forked import needs_polars
 

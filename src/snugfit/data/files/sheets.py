@@ -10,11 +10,11 @@ from itertools import islice
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from snugfit.data.cells import Spelling
-from snugfit.data.content import Content
-from snugfit.data.plan import Plan, make_plan
-from snugfit.data.split import Row
+from snugfit.data.files.content import Content
+from snugfit.data.files.plan import Plan, make_plan
+from snugfit.data.files.split import Row
+from snugfit.data.files.text import NO_TABLE
 from snugfit.data.table import Table
-from snugfit.data.text import NO_TABLE
 from snugfit.errors import Finding, InputError, listing, suggestion
 
 _MOST_UNPACKED = 2**30

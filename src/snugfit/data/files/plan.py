@@ -12,12 +12,12 @@ import numpy as np
 from snugfit.data.cells import Kind, Spelling, kind_of
 from snugfit.data.column import Column, Text
 from snugfit.data.dataset import Rows
-from snugfit.data.headers import Heading, header_rows, headings
-from snugfit.data.layout import Extent, Grid
+from snugfit.data.files.headers import Heading, header_rows, headings
+from snugfit.data.files.layout import Extent, Grid
+from snugfit.data.files.split import SPACES, Row
+from snugfit.data.files.totals import without_totals
 from snugfit.data.parse import either_mark, proven_marks
-from snugfit.data.split import SPACES, Row
 from snugfit.data.table import Table
-from snugfit.data.totals import without_totals
 from snugfit.errors import Finding, InputError, listing
 
 MOST_COLUMNS = 100_000

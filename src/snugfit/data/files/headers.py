@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from snugfit.data.cells import Kind, kind_of
 from snugfit.data.dataset import Label
-from snugfit.data.layout import COMMENT, Extent, is_blank, is_comment, is_wide
+from snugfit.data.files.layout import COMMENT, Extent, is_blank, is_comment, is_wide
+from snugfit.data.files.split import SPACES, Row, aligned
 from snugfit.data.names import is_unit, label_of
-from snugfit.data.split import SPACES, Row, aligned
 
 _MOST_HEADER_ROWS = 4
 _PHRASE = re.compile(r"\S+(?: \S+)*")

@@ -3,9 +3,9 @@
 import re
 
 from snugfit.data.cells import Spelling
-from snugfit.data.content import Content, decode
-from snugfit.data.plan import Plan, make_plan
-from snugfit.data.split import Row, find_separator, split_lines, split_rows
+from snugfit.data.files.content import Content, decode
+from snugfit.data.files.plan import Plan, make_plan
+from snugfit.data.files.split import Row, find_separator, split_lines, split_rows
 from snugfit.data.table import Table
 from snugfit.errors import InputError
 

@@ -13,8 +13,8 @@ from enum import Enum, auto
 from itertools import takewhile
 
 from snugfit.data.cells import Kind, kind_of, plain, split_number
+from snugfit.data.files.split import Row
 from snugfit.data.names import is_unit
-from snugfit.data.split import Row
 from snugfit.errors import InputError
 
 COMMENT = r"^\s*(?:#|//|%|!)"
