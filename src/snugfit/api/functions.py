@@ -20,7 +20,7 @@ from snugfit.errors import Finding, InputError, listing
 from snugfit.model.function import model_with_options
 from snugfit.model.function_called import FunctionModel
 from snugfit.model.function_linear import with_exact_slopes
-from snugfit.model.function_names import Arguments, arguments_of, call_with, leading_variables, named
+from snugfit.model.function_names import Named, arguments_of, call_with, leading_variables, named
 from snugfit.model.model import Model
 from snugfit.search.strategy import Found
 
@@ -41,7 +41,33 @@ def function_and_points(
     The first argument takes x: a vector, or several variables laid out as they were given. Where the first
     arguments are named after columns, each takes its own.
     """
-    spread = _named_columns(arguments_of(function), x, y, table)
+    if table is None and type(x) is np.ndarray and x.ndim == 1:
+        own = named(function, 1, start, fixed)
+        data = gather(own.variables, None, x, y, **columns)
+    else:
+        own, data = _laid_out(function, x, y, table, start, fixed, columns)
+    model = model_with_options(own, data.x, start, bounds, fixed)
+    if model.expression is None:
+        data = replace(data, findings=(*data.findings, *findings_on(model)))
+    return model, data
+
+
+def findings_on(model: Model) -> tuple[Finding, ...]:
+    """The finding that a function could not be traced, if that is so."""
+    if not isinstance(model, FunctionModel):
+        return ()
+    message = (
+        f"The function {model.text.rpartition('(')[0]} was called from Python and differentiated by finite "
+        f"differences, because {model.reason}. That is slower and less exact than a function of plain NumPy operations."
+    )
+    return (Finding("finite_differences", message),)
+
+
+def _laid_out(
+    function: Callable[..., Any], x: Any, y: Any, table: Table | None, start: Any, fixed: Any, columns: dict[str, Any]
+) -> tuple[Named, Dataset]:
+    """The function as one that takes a row for each variable, and its points."""
+    spread = named_columns(function, x, y, table)
     n_variables, in_columns = (len(spread), False) if spread else _layout(x, y, table)
     if not n_variables:
         raise InputError(f"x has shape {np.shape(x)}, which holds no variable; give one value for each point.")
@@ -52,18 +78,11 @@ def function_and_points(
     own = named(function, n_variables, start, fixed, is_spread=bool(spread))
     if in_columns:
         own = own._replace(function=partial(call_with, own.function, attrgetter("T")))
-    model = model_with_options(own, data.x, start, bounds, fixed)
-    if model.variables != plain:
-        names = zip(data.x_labels, plain, model.variables, strict=True)
+    if own.variables != plain:
+        names = zip(data.x_labels, plain, own.variables, strict=True)
         labels = tuple(Label(new) if table is None and label == Label(old) else label for label, old, new in names)
-        data = replace(data, variables=model.variables, x_labels=labels)
-    if isinstance(model, FunctionModel):
-        message = (
-            f"The function {own.name} was called from Python and differentiated by finite differences, because "
-            f"{model.reason}. That is slower and less exact than a function of plain NumPy operations."
-        )
-        data = replace(data, findings=(*data.findings, Finding("finite_differences", message)))
-    return model, data
+        data = replace(data, variables=own.variables, x_labels=labels)
+    return own, data
 
 
 def refit_if_linear(found: Found) -> Found:
@@ -85,8 +104,9 @@ def _as_table(frame: Any) -> Table:
     return frame if isinstance(frame, Table) else table_of(frame, Spelling())
 
 
-def _named_columns(arguments: Arguments, x: Any, y: Any, table: Table | None) -> tuple[str, ...]:
+def named_columns(function: Callable[..., Any], x: Any, y: Any, table: Table | None) -> tuple[str, ...]:
     """The leading arguments that are named after columns of the data, or after keys of x."""
+    arguments = arguments_of(function)
     if isinstance(x, Mapping):
         found = leading_variables(arguments, x)
         if not found:

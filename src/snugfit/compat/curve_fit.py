@@ -12,7 +12,6 @@ import numpy as np
 from snugfit.api.functions import refit_if_linear
 from snugfit.arrays import Floats
 from snugfit.compat import scipy_arguments as given
-from snugfit.engine.evaluator import whiten
 from snugfit.engine.linearisation import Linearisation
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Problem
@@ -66,8 +65,6 @@ def curve_fit(
     points = given.points_of(xdata, ydata, sigma, check_finite, nan_policy)
     problem = _problem(f, points, start, lower, upper, jac, kwargs)
     found = _fit(problem, p0 is not None, method, kwargs.get("max_nfev") or kwargs.get("maxfev"))
-    if found.solutions.outcomes["status"][0] != CONVERGED:
-        found = refit_if_linear(found)
     solutions = found.solutions
     outcome = solutions.outcomes[0]
     status = STATUSES[outcome["status"]]
@@ -143,7 +140,8 @@ def _problem(
     if options.get("epsfcn") or options.get("diff_step") is not None:
         settings["precision"] = float(max(options.get("epsfcn") or np.max(options["diff_step"]) ** 2, EPSILON))
     function = Named(as_called(f), name_of(f), *_names(arguments_of(f), start.size, len(x)))
-    model = model_of(function, x, start, lower, upper, **settings)
+    limits = None if lower is None else list(zip(lower.tolist(), upper.tolist(), strict=True))
+    model = model_of(function, x, start, limits, **settings)
     return Problem(model, x[None], y[None], start[None], sigma, None, cov_root, lower, upper, loss=loss, scale=scale)
 
 
@@ -163,11 +161,12 @@ def _fit(problem: Problem, is_started: bool, method: str, maxfev: int | None) ->
         if solutions.outcomes["status"][0] == CONVERGED:
             return Found(problem, solutions)
     try:
-        return best_fit(problem, is_started=is_started, search=search, seed=0)
+        found = best_fit(problem, is_started=is_started, search=search, seed=0)
     except NotFiniteError as error:
         if method == "lm":
             raise RuntimeError(f"Optimal parameters not found: {error}") from None
         raise InputError(f"Residuals are not finite in the initial point. {error}") from None
+    return found if found.solutions.converged[0] else refit_if_linear(found)
 
 
 def _covariance(problem: Problem, solutions: Solutions, rank: int, variance: float) -> Floats | None:
@@ -193,10 +192,7 @@ def _full_output(found: Found, status: Status, method: str) -> tuple[dict[str, A
         problem.model.columns(params, problem.x[0]) if method == "lm" else problem.model.values(params[None], problem.x)
     )
     rows[0] -= problem.y[0]
-    if problem.cov_root is not None:
-        rows = whiten(problem.cov_root, rows)
-    elif problem.sigma is not None:
-        rows /= problem.sigma
+    rows = problem.weighted(rows)
     info = {"nfev": int(found.solutions.outcomes["n_evaluations"][0]), "fvec": rows[0]}
     if method == "lm":
         q, r = np.linalg.qr(rows[1:].T)

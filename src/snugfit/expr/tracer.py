@@ -67,7 +67,7 @@ def _operator(op: str) -> Callable[..., Any]:
 
 
 def _arithmetic(op: str, *, reflected: bool = False) -> Callable[..., Any]:
-    """Every fit traces its function anew, so the usual operands take a short cut past `Recording.apply`."""
+    """Many functions are traced anew on every fit, so the usual operands take a short cut past `Recording.apply`."""
     of_masks = {"add": "or", "mul": "and"}.get(op, op)
 
     def method(self: "Tracer", other: Any) -> "Tracer":

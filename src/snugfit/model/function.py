@@ -1,69 +1,93 @@
 """Models from Python functions: traced where that gives the function's own values, and called where not."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.expr.trace import trace
-from snugfit.model.function_called import EPSILON, OUT_OF_DOMAIN, FunctionModel, as_values, call, hushed
-from snugfit.model.function_names import Named, named
+from snugfit.model.function_called import OUT_OF_DOMAIN, FunctionModel, as_values, call, hushed, scalars
+from snugfit.model.function_names import Named, call_text
 from snugfit.model.function_traced import agrees, traced_model
 from snugfit.model.model import Model
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples never repeat, modulo 1.
 _SHORT = 5_000  # Up to this many points, it pays to remember the first call's values.
+_ROUND = frozenset([0.0, 1.0])
+_COARSE = (np.dtype(np.float32), np.dtype(np.float16))
 
-
-def function_model(
-    function: Callable[..., Any], x: Floats, start: Any = None, bounds: Any = None, fixed: Any = None
-) -> Model:
-    """The model for `function(x, a, b, ...)`, checked on one curve's x, (n_variables, n_points).
-
-    The options are as the user gave them. They say where the function may be called, and count its *args.
-    """
-    return model_with_options(named(function, len(x), start, fixed), x, start, bounds, fixed)
+Limits = Sequence[Sequence[float]] | None  # The lower and upper bound of each parameter.
 
 
 def model_with_options(function: Named, x: Floats, start: Any, bounds: Any, fixed: Any) -> Model:
-    """As `function_model`, for a function whose names are known. Faults in the options are left for their checker."""
+    """The function's model, checked on one curve's x, (n_variables, n_points).
+
+    The options are as the user gave them, and say where it may be called. Their faults are left for their checker.
+    """
     params = function.params
-    values, lower, upper = [math.nan] * len(params), [-math.inf] * len(params), [math.inf] * len(params)
-    for option in (start, fixed):
-        with suppress(TypeError, ValueError, IndexError):
-            for name, value in option.items() if hasattr(option, "items") else zip(params, option, strict=False):
-                values[params.index(name)] = float(value if isinstance(value, float | int) else np.ravel(value)[0])
-    with suppress(TypeError, ValueError, AttributeError):
-        for name, (low, high) in bounds.items() if bounds else ():
-            lower[params.index(name)] = -math.inf if low is None else float(low)
-            upper[params.index(name)] = math.inf if high is None else float(high)
-    return model_of(function, x, np.array(values), lower, upper)
+    values, limits = [math.nan] * len(params), None
+    if start is not None:
+        _place(start, params, _first_number, values)
+    if fixed is not None:
+        _place(fixed, params, _first_number, values)
+    if bounds is not None:
+        limits = [(-math.inf, math.inf)] * len(params)
+        _place(bounds, params, _ends, limits)
+    return model_of(function, x, np.array(values), limits)
 
 
-def model_of(function: Named, x: Floats, start: Floats, lower: Any = None, upper: Any = None, **settings: Any) -> Model:
+def _place(option: Any, params: tuple[str, ...], convert: Callable[[Any], Any], values: list[Any]) -> None:
+    """Write an option's entries, by name or in order, among `values`. It may name other models' parameters too."""
+    try:
+        if hasattr(option, "items"):
+            for name, value in option.items():
+                if name in params:
+                    values[params.index(name)] = convert(value)
+        else:
+            values[: len(option)] = map(convert, option[: len(params)])
+    except (TypeError, ValueError, IndexError):
+        return
+
+
+def _first_number(value: Any) -> float:
+    return float(value if isinstance(value, (float, int)) else np.ravel(value)[0])
+
+
+def _ends(pair: Any) -> tuple[float, float]:
+    low, high = pair
+    return -math.inf if low is None else float(low), math.inf if high is None else float(high)
+
+
+def model_of(function: Named, x: Floats, start: Floats, limits: Limits = None, **settings: Any) -> Model:
     """The model for a start with NaN where none was given. `settings` go to a `FunctionModel`, if one is needed."""
+    if math.isfinite(sum(start.tolist())):
+        return _model_at(start, function, x, start, limits, settings)
+    with hushed():
+        probe = np.where(np.isfinite(start), start, _generic(start.size, limits))
+        return _model_at(probe, function, x, start, limits, settings)
+
+
+@np.errstate(all="ignore")
+def _model_at(
+    probe: Floats, function: Named, x: Floats, start: Floats, limits: Limits, settings: dict[str, Any]
+) -> Model:
     run, name, variables, params = function
-    given = start.tolist()
-    is_started = math.isfinite(sum(given))
-    probe = start if is_started else np.where(np.isfinite(start), start, _generic(len(params), lower, upper))
-    text = f"{name}({', '.join(variables + params)})"
-    with np.errstate(all="ignore") if is_started else hushed():
-        # Numbers come first, so that whatever the function caches on its first call is no tracer.
-        result = call(run, x, list(probe), () if is_started else OUT_OF_DOMAIN)
-        first = as_values(result, x.shape[1]).copy()
-        steps = trace(run, len(params), len(x))
-        if not isinstance(steps, str):
-            model = traced_model(steps, params, variables, text)
-            # A start of zeros and ones can hide a difference.
-            is_generic = 0.0 not in given and 1.0 not in given
-            if agrees(model, probe, x, first) and (is_generic or _agrees_elsewhere(model, run, x, lower, upper)):
-                return model
-            steps = "it gives other values when it is traced"
-    dtype = getattr(result, "dtype", None)
-    settings.setdefault("precision", float(np.finfo(dtype).eps) if dtype in (np.float32, np.float16) else EPSILON)
+    # Numbers come first, so that whatever the function caches on its first call is no tracer.
+    result = call(run, x, scalars(probe), () if probe is start else OUT_OF_DOMAIN)
+    first = as_values(result, x.shape[1]).copy()
+    steps = trace(run, len(params), len(x))
+    if not isinstance(steps, str):
+        model = traced_model(steps, params, variables, name)
+        # A start of zeros and ones can hide a difference.
+        is_generic = _ROUND.isdisjoint(probe.tolist())
+        if agrees(model, probe, x, first) and (is_generic or _agrees_elsewhere(model, run, x, limits)):
+            return model
+        steps = "it gives other values when it is traced"
+    if "precision" not in settings and (dtype := getattr(result, "dtype", None)) in _COARSE:
+        settings["precision"] = float(np.finfo(dtype).eps)
+    text = call_text(name, variables, params)
     called = FunctionModel(text, params, variables, None, function=run, reason=steps, start=start, **settings)
     if result is not None:
         called.has_answered.add(True)
@@ -72,17 +96,16 @@ def model_of(function: Named, x: Floats, start: Floats, lower: Any = None, upper
     return called
 
 
-def _agrees_elsewhere(model: Model, run: Callable[..., Any], x: Floats, lower: Any, upper: Any) -> bool:
-    probe = _generic(len(model.params), lower, upper)
-    return agrees(model, probe, x, as_values(call(run, x, list(probe), OUT_OF_DOMAIN), x.shape[1]))
+def _agrees_elsewhere(model: Model, run: Callable[..., Any], x: Floats, limits: Limits) -> bool:
+    probe = _generic(len(model.params), limits)
+    return agrees(model, probe, x, as_values(call(run, x, scalars(probe), OUT_OF_DOMAIN), x.shape[1]))
 
 
-def _generic(n_params: int, lower: Any, upper: Any) -> Floats:
+def _generic(n_params: int, limits: Limits) -> Floats:
     """Values inside the bounds that are unlike each other and unlike any round number."""
     values = []
-    for j in range(n_params):
+    for j, (low, high) in enumerate(limits or [(-math.inf, math.inf)] * n_params):
         share = 0.3 + 0.6 * ((j + 1) * _GOLDEN % 1)
-        low, high = -math.inf if lower is None else lower[j], math.inf if upper is None else upper[j]
         if not low < share < high:
             near, sign = (low, 1) if share <= low else (high, -1)
             share = near + sign * share * min(high - low, abs(near) or 1.0)

@@ -39,6 +39,11 @@ def hushed() -> Iterator[None]:
         yield
 
 
+def scalars(params: Floats) -> list[Any]:
+    """The values as NumPy's scalars, which divide by zero as arrays do. `list` takes three times as long."""
+    return [*params.flat]
+
+
 def call(function: Callable[..., Any], x: Floats, params: Sequence[Any], caught: Caught = ()) -> Any:
     """The function's result for a copy of x, (n_variables, n_points); None if it raises one of `caught`."""
     try:

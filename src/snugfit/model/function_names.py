@@ -1,11 +1,11 @@
 """Which arguments of a Python function are its variables and which its parameters."""
 
 import inspect
-from collections.abc import Callable, Collection, Sized
+from collections.abc import Callable, Collection, Hashable
 from functools import lru_cache, partial
 from itertools import takewhile
 from numbers import Real
-from types import CodeType, FunctionType
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from snugfit.errors import InputError, listing
@@ -36,11 +36,34 @@ class Named(NamedTuple):
 
 def arguments_of(function: Callable[..., Any]) -> Arguments:
     """The function's signature; one that cannot be read counts as (x, *p)."""
-    # Reading a signature takes as long as a fit, so the plain kind is remembered.
-    if type(function) is FunctionType and not (function.__dict__ or function.__defaults__):
-        code = function.__code__
-        if not code.co_kwonlyargcount:
-            return _plain_arguments(code)
+    # Reading a signature takes as long as a fit, so it is remembered.
+    outline = _outline(function)
+    known = [] if outline is None else _known_arguments(outline)
+    if not known:
+        known.append(_read_arguments(function))
+    return known[0]
+
+
+def _outline(function: Any) -> Hashable | None:
+    """All that the signature depends on; None if the function could have stated another in its attributes."""
+    kind = type(function)
+    if kind is FunctionType and not (function.__dict__ or function.__kwdefaults__):
+        defaults = function.__defaults__
+        return (function.__code__, *map(type, defaults)) if defaults else function.__code__
+    if kind is MethodType and (inner := _outline(function.__func__)):
+        return inner, 1
+    if kind is partial and not function.__dict__ and (inner := _outline(function.func)):
+        return inner, len(function.args), *function.keywords
+    return None
+
+
+@lru_cache(maxsize=256)
+def _known_arguments(outline: Hashable) -> list[Arguments]:
+    """The place where the signature of a function with this outline is kept."""
+    return []
+
+
+def _read_arguments(function: Callable[..., Any]) -> Arguments:
     try:
         entries = inspect.signature(function).parameters.values()
     except ValueError:
@@ -58,18 +81,17 @@ def arguments_of(function: Callable[..., Any]) -> Arguments:
     )
 
 
-@lru_cache(maxsize=256)
-def _plain_arguments(code: CodeType) -> Arguments:
-    n = code.co_argcount
-    return Arguments(code.co_varnames[:n], n, n, code.co_varnames[n] if code.co_flags & inspect.CO_VARARGS else None)
-
-
 def name_of(function: Any) -> str:
     """What to call the function in a report."""
     while isinstance(function, partial):
         function = function.func
     name = getattr(function, "__name__", type(function).__name__)
     return "f" if name == "<lambda>" else name
+
+
+def call_text(name: str, variables: tuple[str, ...], params: tuple[str, ...]) -> str:
+    """What stands for the formula of a function that has none."""
+    return f"{name}({', '.join(variables + params)})"
 
 
 def leading_variables(arguments: Arguments, columns: Collection[str]) -> tuple[str, ...]:
@@ -84,8 +106,25 @@ def named(
 
     `start` and `fixed` are the user's options, which tell how many values *args takes.
     """
-    arguments, name, n_leading = arguments_of(function), name_of(function), n_variables if is_spread else 1
-    params = _positional_params(arguments, n_leading, start, fixed)
+    arguments, name = arguments_of(function), name_of(function)
+    given: int | tuple[Any, ...] = ()
+    if hasattr(start, "__len__") and not hasattr(start, "keys"):
+        given = len(start)
+    elif arguments.rest:
+        given = tuple(key for option in (start, fixed) if hasattr(option, "keys") for key in dict(option))
+    variables, params = _names(arguments, name, n_variables, is_spread, given)
+    if is_spread or arguments.keywords:
+        function = partial(_call_by_name, function, is_spread and n_variables > 1, arguments.keywords)
+    return Named(function, name, variables, params)
+
+
+@lru_cache(maxsize=256)
+def _names(
+    arguments: Arguments, name: str, n_variables: int, is_spread: bool, given: int | tuple[Any, ...]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The variables and the parameters. `given` is the length of a start that is a list, or the options' keys."""
+    n_leading = n_variables if is_spread else 1
+    params = _positional_params(arguments, n_leading, given)
     keywords = arguments.keywords
     if not params and not keywords:
         raise InputError(
@@ -93,31 +132,26 @@ def named(
             if arguments.rest
             else f"{name} has no parameter to fit. Write it as {name}(x, a, b), with the data first."
         )
-    if is_spread or keywords:
-        function = partial(_call_by_name, function, is_spread and n_variables > 1, keywords)
     variables = arguments.positional[:n_leading] or ("x",)
     if len(variables) < n_variables:
         variables = tuple(f"x{k + 1}" for k in range(n_variables))
     params += keywords
     while not set(variables).isdisjoint(params):
         variables = tuple(f"{variable}_" for variable in variables)
-    return Named(function, name, variables, params)
+    return variables, params
 
 
-def _positional_params(arguments: Arguments, n_leading: int, start: Any, fixed: Any) -> tuple[str, ...]:
+def _positional_params(arguments: Arguments, n_leading: int, given: int | tuple[Any, ...]) -> tuple[str, ...]:
     positional, n_required, n_numeric, rest, keywords = arguments
-    if isinstance(start, Sized) and not hasattr(start, "keys"):
-        count = len(start) - len(keywords)
+    if isinstance(given, int):
+        count = given - len(keywords)
         if not n_required <= n_leading + count <= (n_leading + count if rest else len(positional)):
-            raise InputError(
-                f"start has {len(start)} values, but the function takes {listing(positional[n_leading:])}."
-            )
+            raise InputError(f"start has {given} values, but the function takes {listing(positional[n_leading:])}.")
         own = positional[n_leading : n_leading + count]
         return own + tuple(f"{rest}{k}" for k in range(count - len(own)))
     own = positional[n_leading:n_numeric]
     if not rest or n_numeric < len(positional):
         return own
-    given = [key for option in (start, fixed) if hasattr(option, "keys") for key in dict(option)]
     extra = [str(key) for key in dict.fromkeys(given) if key not in positional and key not in keywords]
     numbered = [f"{rest}{k}" for k in range(len(extra))]
     return (*own, *(numbered if set(extra) == set(numbered) else extra))

@@ -16,12 +16,17 @@ from snugfit.expr.graph import symbol
 from snugfit.expr.simplify import simplify
 from snugfit.expr.trace import Steps, graph_of
 from snugfit.expr.write import write
+from snugfit.kernels.measure import measure, scratch_size
 from snugfit.kernels.opcodes import Tape
+from snugfit.kernels.state import SQUARES, Method
 from snugfit.lazy import cached_property
+from snugfit.model.function_names import call_text
 from snugfit.model.model import Model
 
 # The share of the model's size, or of its terms' sizes, that two ways of rounding cannot explain.
 _SAME_VALUE = 1e-11
+_SUM_OF_SQUARES = Method(SQUARES, 0, 0, 0, 0, False, 0.0, 0.0, 0.0)
+_NONE_FREE, _NO_ROWS, _NO_CUBE = np.empty(0, dtype=np.int64), np.empty((0, 0)), np.empty((0, 0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,10 @@ class _Instance(Model):
         tape = self.pattern.tape
         return tape._replace(constants=np.concatenate([self.constants, tape.constants]))
 
+    @property
+    def outline(self) -> Model:
+        return self.pattern
+
     @cached_property
     def kinked(self) -> bool:
         return self.pattern.kinked
@@ -62,10 +71,10 @@ class _Instance(Model):
 
 
 @lru_cache(maxsize=256)
-def traced_model(steps: Steps, params: tuple[str, ...], variables: tuple[str, ...], call_text: str) -> Model:
-    """The model that these steps compute. Its text is `call_text` only if the formula is too long to write."""
+def traced_model(steps: Steps, params: tuple[str, ...], variables: tuple[str, ...], name: str) -> Model:
+    """The model that these steps compute. Its text is a call of `name` if the formula is too long to write."""
     expression = graph_of(steps, (*params, *variables))
-    text = write(expression) or call_text
+    text = write(expression) or call_text(name, variables, params)
     # Exponents, zeros and ones shape the tape itself.
     exponents = {step[2] for step in steps if step[0] == "pow"}
     loose = {
@@ -89,11 +98,15 @@ def _pattern(steps: Steps, params: tuple[str, ...], variables: tuple[str, ...]) 
 
 def agrees(model: Model, params: Floats, x: Floats, real: Floats) -> bool:
     """Whether the model gives the function's `real` values at these params, to within rounding."""
-    traced = model.values(params[None], x)[0]
-    misses = traced - real
-    if misses.dot(misses) < _SAME_VALUE**2 * real.dot(real) < np.inf:
+    tape, n_points = model.tape, real.size
+    _, ssr, n_used, size, _ = measure(
+        tape, _SUM_OF_SQUARES, _NONE_FREE, params, np.ascontiguousarray(x[None]), np.ascontiguousarray(real[None]),
+        _NO_ROWS, _NO_CUBE, 0, 0, n_points, 0.0, False, np.empty(scratch_size(tape, 0)), _NO_ROWS, np.empty((1, 1)),
+    )  # fmt: skip
+    if n_used == n_points and ssr < _SAME_VALUE**2 * size < np.inf:
         return True
-    terms = np.abs(model.columns(params, x)[1:] * params[:, None])
+    traced, *slopes = model.columns(params, x)
+    terms = np.abs(slopes * params[:, None])
     sizes = np.abs(real) + terms.sum(axis=0, where=np.isfinite(terms))
     allowed = _SAME_VALUE * sizes.max(where=np.isfinite(sizes), initial=0.0)
-    return bool(((np.abs(misses) <= allowed) | (traced == real) | (np.isnan(traced) & np.isnan(real))).all())
+    return bool(((np.abs(traced - real) <= allowed) | (traced == real) | (np.isnan(traced) & np.isnan(real))).all())
