@@ -181,3 +181,17 @@ def test_a_doubtful_fit_that_wins_decisively_comes_first_with_a_finding():
 )
 def test_linear_models_are_nested_only_if_one_can_give_the_other(small, large, options, is_nested):
     assert (sf.compare([small, large], X, Y, **options)[large].f_test is not None) is is_nested
+
+
+def test_a_function_gets_its_starts_and_bounds():
+    def starred(x, *p):
+        return p[0] + p[1] * x
+
+    def guarded(x, k, a):
+        assert float(k) >= 5
+        return a * np.exp(-x / k)
+
+    options = {"start": {"c2": 0, "p0": 1, "p1": 1}, "bounds": {"c0": (-9, 9), "k": (5, 50)}}
+    ranking = sf.compare([starred, guarded, "poly2"], X, Y, **options)
+    assert ranking["starred"].fit.params["p1"] == pytest.approx(np.polyfit(X, Y, 1)[0])
+    assert 5 <= ranking["guarded"].fit.params["k"] <= 50

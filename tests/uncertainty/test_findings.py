@@ -277,3 +277,10 @@ def test_a_better_minimum_of_a_long_curve_is_found_through_means(width, height, 
     peak, y = "a*exp(-((x - m)/w)**2) + c", y + 1e8
     assert re.search(r"m = (7|6\.99)", found(peak, x, y, start=[0.06, 2, 0.2, 1e8], search=False)["better_minimum"])
     assert "better_minimum" not in found(peak, x, y, start=[height, 7, width, 1e8])
+
+
+def test_one_fit_and_a_batch_agree_on_what_beats_a_constant():
+    rows = np.arange(4.0) + np.random.default_rng(0).normal(size=(40, 4))
+    flat = ["no_better_than_constant" in found(LINE, np.arange(4.0), y) for y in rows]
+    assert 0 < sum(flat) < 40
+    np.testing.assert_array_equal(~np.asarray(sf.fit_many(LINE, np.arange(4.0), rows).sound), flat)

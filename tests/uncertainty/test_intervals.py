@@ -224,3 +224,13 @@ def test_a_drawn_profile_is_the_least_cost(model):
 def test_bad_requests_are_named(call, words):
     with pytest.raises(sf.InputError, match=words):
         call(sf.fit("m*x + c", X, Y, fixed={"c": 0.7}))
+
+
+@pytest.mark.parametrize("bounds", [(1.001, None), (None, 0.997)])
+def test_a_streamed_parameter_on_a_bound_has_the_interval_of_the_profile(bounds):
+    x = np.linspace(0, 10, 200_000)
+    y = 5 * np.exp(-x / 2) + 1 + 0.1 * np.random.default_rng(0).normal(size=x.size)
+    fits = [sf.fit("a*exp(-x/tau) + c", x, y, bounds={"c": bounds}, stream=stream) for stream in (True, False)]
+    streamed, whole = (fit.interval(method="covariance")["c"] for fit in fits)
+    assert fits[0].is_sampled and np.isnan(fits[0].stderr["c"])
+    assert streamed == pytest.approx(whole, abs=0.01 * np.ptp(whole))

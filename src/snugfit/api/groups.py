@@ -1,6 +1,6 @@
 """`by` and `shared`: a model, its points and its options, spread over groups."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,22 +14,19 @@ from snugfit.model.shared import SharedModel, shared_model
 
 
 def over_groups(
-    base: Model, data: Dataset, shared: Any, start: Any, bounds: Any, fixed: Any
+    base: Model, data: Dataset, shared: tuple[Any, ...], start: Any, bounds: Any, fixed: Any
 ) -> tuple[SharedModel, Dataset, Any, Any, Any]:
     """The model over the data's groups, the data with the group as one more variable, and the options.
 
     An option may name a parameter for all groups, as "a", or for one, as "a[run1]".
     """
-    if shared is not None and not isinstance(shared, Iterable):
-        raise InputError(f"shared is {shared!r}; give the names of parameters, as in shared=[{base.params[0]!r}].")
-    names = [] if shared is None else [shared] if isinstance(shared, str) else list(shared)
     if data.groups is None:
-        raise InputError(f"shared names {listing(names)}, but there are no groups to share in. Give by= (--by) too.")
+        raise InputError(f"shared names {listing(shared)}, but there are no groups to share in. Give by= (--by) too.")
     if data.sigma is not None and data.sigma.ndim == 2:
         raise InputError(
             "A covariance matrix ties all points together, so it cannot go with by=. Give a sigma for each."
         )
-    common = {base.index(name, "shared") for name in names}
+    common = {base.index(name, "shared") for name in shared}
     # A parameter fixed for all groups is one number, whether or not it was named as shared.
     if isinstance(fixed, Mapping):
         refined = {str(name).partition("[")[0] for name in fixed if name not in base.params}

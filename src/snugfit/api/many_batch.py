@@ -25,7 +25,7 @@ from snugfit.progress import progress
 from snugfit.search.bulk import solve_all
 from snugfit.search.bulk_checks import constant_costs
 from snugfit.search.strategy import Found, best_fit
-from snugfit.uncertainty.bulk import Records, derived, record_type, records_of
+from snugfit.uncertainty.records import Records, derived, record_type, records_of
 from snugfit.uncertainty.scaling import SigmaKind
 
 # Points times parameters in a chunk. Its fits take about 10 ms, beside which the Python around them is nothing,

@@ -14,7 +14,7 @@ from snugfit.api.result import Fit
 from snugfit.errors import Finding
 from snugfit.lazy import cached_property
 from snugfit.model.model import Model
-from snugfit.uncertainty.bulk import Records, record_type
+from snugfit.uncertainty.records import Records, record_type
 
 
 class _FitsOfDask(Fits):

@@ -21,9 +21,9 @@ from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 from snugfit.output import FilePath
 from snugfit.show.table_files import write_table
-from snugfit.uncertainty.bulk import Records, are_flat, ends, reach
 from snugfit.uncertainty.derive import read_quantity
 from snugfit.uncertainty.distributions import check_level
+from snugfit.uncertainty.records import Records, are_flat, ends, reach
 
 if TYPE_CHECKING:
     import polars as pl

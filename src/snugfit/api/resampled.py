@@ -13,7 +13,7 @@ class Bootstrap(bootstrap.Bootstrap):
     """A fit's parameters for each resample of its data, with `.samples`, `.stderr`, `.interval()` and `.n_failed`."""
 
     def __init__(self, done: bootstrap.Bootstrap) -> None:
-        vars(self).update(vars(done))
+        super().__init__(done._fit, done.samples, done._statuses, done.method, done.block)
 
     def plot(self, params: str | Sequence[str] | None = None, *, level: float = 0.95) -> "Figure":
         """A histogram for each parameter, or for those named, and a scatter for each pair."""

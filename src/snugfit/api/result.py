@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from snugfit.show.document import Block
     from snugfit.show.explain import Explanation
     from snugfit.show.summary import Summary
-    from snugfit.uncertainty.derive import Estimate
+    from snugfit.uncertainty.estimate import Estimate
     from snugfit.uncertainty.profile import Profile
 
 

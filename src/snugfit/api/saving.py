@@ -25,9 +25,8 @@ from snugfit.expr.parse import parse
 from snugfit.expr.write import write
 from snugfit.model.components import Combination
 from snugfit.model.model import Model
-from snugfit.model.shared import SharedModel
+from snugfit.model.shared import SharedModel, base_of
 from snugfit.output import FilePath, write_output
-from snugfit.show.summary import base_of
 
 FORMAT, VERSION = "snugfit fit", 1
 MOST_BYTES = 2**30  # About 25 million points.

@@ -29,6 +29,20 @@ def operands(root: Node, ops: Collection[str]) -> list[Node]:
     return found
 
 
+@lru_cache(maxsize=1024)
+def summands(root: Node) -> tuple[tuple[float, Node], ...]:
+    """What a sum adds up, each with its sign."""
+    found, stack = [], [(1.0, root)]
+    while stack:
+        sign, node = stack.pop()
+        if node.op in SUM:
+            stack.append((sign if node.op == "add" else -sign, node.args[-1]))
+            stack.extend((sign, arg) for arg in node.args[:-1])
+        else:
+            found.append((sign, node))
+    return tuple(found)
+
+
 @lru_cache(maxsize=64)
 def components(model: Model) -> dict[str, Model]:
     """Models that add up to this one, by label, each taking all of its parameters; empty if it is no such sum.
@@ -39,15 +53,9 @@ def components(model: Model) -> dict[str, Model]:
         return {}
     nonlinear = frozenset(model.params) - {model.params[index] for index in model.linear()}
     groups: dict[frozenset[str], Node] = {}
-    stack = [(model.expression, False)]
-    while stack:
-        node, is_negative = stack.pop()
-        if node.op in SUM:
-            stack.append((node.args[-1], is_negative ^ (node.op != "add")))
-            stack.extend((arg, is_negative) for arg in node.args[:-1])
-        else:
-            before = groups.get(node.names & nonlinear, ZERO)
-            groups[node.names & nonlinear] = before - node if is_negative else before + node
+    for sign, node in summands(model.expression):
+        before = groups.get(node.names & nonlinear, ZERO)
+        groups[node.names & nonlinear] = before - node if sign < 0 else before + node
     owners = model.owners if isinstance(model, Combination) else {}
     found: dict[str, Model] = {}
     for place, (names, term) in enumerate(groups.items(), 1):

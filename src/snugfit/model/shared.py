@@ -83,6 +83,11 @@ class SharedModel(Model):
         return out
 
 
+def base_of(model: Model) -> Model:
+    """The model that the user wrote, which for a fit over groups is that of each."""
+    return model.base if isinstance(model, SharedModel) else model
+
+
 def shared_model(base: Model, by: str, labels: Sequence[str], common: Sequence[int]) -> SharedModel:
     """The model in which the parameters at `common` are shared, and each other is `name[label]` for each group."""
     names: list[str] = []

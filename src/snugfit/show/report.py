@@ -8,7 +8,7 @@ from string import Template
 from snugfit import __version__
 from snugfit.engine.solutions import Status
 from snugfit.errors import listing
-from snugfit.model.shared import SharedModel
+from snugfit.model.shared import SharedModel, base_of
 from snugfit.rounding import figure
 from snugfit.show.document import Paragraph
 from snugfit.show.explain import working_blocks
@@ -24,7 +24,7 @@ from snugfit.show.sections import (
     results,
     warnings,
 )
-from snugfit.show.summary import Summary, base_of, cost_name, uses_differences
+from snugfit.show.summary import Summary, cost_name, uses_differences
 from snugfit.uncertainty.fitted import Fitted
 
 _NO_WORKING = "The working needs every point, and these data were read in pieces."

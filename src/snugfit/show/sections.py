@@ -9,11 +9,11 @@ from snugfit.engine.problem import Loss
 from snugfit.engine.solutions import Status
 from snugfit.errors import Finding, listing
 from snugfit.expr.graph import symbol
-from snugfit.model.shared import SharedModel
+from snugfit.model.shared import SharedModel, base_of
 from snugfit.rounding import figure, rounded, span, with_error
 from snugfit.show.characters import visible, writable
 from snugfit.show.document import Block, Bullets, Equation, Facts, Grid, Heading, Paragraph
-from snugfit.show.summary import Quantity, Summary, base_of, cost_name, kind_applied, uses_differences
+from snugfit.show.summary import Quantity, Summary, cost_name, kind_applied, uses_differences
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.intervals import intervals
 from snugfit.uncertainty.scaling import SigmaKind

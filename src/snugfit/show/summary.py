@@ -9,8 +9,7 @@ import numpy as np
 
 from snugfit.engine.problem import Loss
 from snugfit.errors import Finding
-from snugfit.model.model import Model
-from snugfit.model.shared import SharedModel
+from snugfit.model.shared import base_of
 from snugfit.show.strict import json_ready
 from snugfit.uncertainty.derive import derive
 from snugfit.uncertainty.estimate import Estimate
@@ -157,11 +156,6 @@ def held_params(fit: Fitted) -> dict[str, str]:
         for index, ((name, value), own) in enumerate(zip(fit.params.items(), ends, strict=True))
         if index in fit.problem.fixed or (value in own and math.isnan(errors[name]))
     }
-
-
-def base_of(model: Model) -> Model:
-    """The model that the user wrote, which for a fit over groups is that of each."""
-    return model.base if isinstance(model, SharedModel) else model
 
 
 def uses_differences(fit: Fitted) -> bool:

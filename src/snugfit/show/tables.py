@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from snugfit.show.summary import Quantity, base_of, parameters
+from snugfit.model.shared import base_of
+from snugfit.show.summary import Quantity, parameters
 from snugfit.uncertainty.bands import band
 from snugfit.uncertainty.fitted import Fitted
 

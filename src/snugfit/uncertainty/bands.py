@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
-from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
+from snugfit.engine.shared_linearisation import SharedLinearisation
 from snugfit.errors import InputError
 from snugfit.model.shared import SharedModel
 from snugfit.uncertainty.distributions import check_level, count_quantiles, critical_value

@@ -6,8 +6,8 @@ from snugfit.arrays import Bools, Floats
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.noise.uneven import SAMPLE, sample_points
-from snugfit.uncertainty.spread import sigmas_of
+from snugfit.uncertainty.noise.uneven import SAMPLE
+from snugfit.uncertainty.spread import sample_of, sigmas_of
 
 # A symmetric interval stands while its ends are within this share of its half-width of the profile's. That moves
 # about 1% of the misses from one side to the other, and leaves their sum as it was.
@@ -40,7 +40,7 @@ def may_bend(fit: Fitted, directions: Floats, reaches: Floats) -> Bools:
         or touches_zero(fit)
     ):
         return np.ones(len(directions), dtype=bool)
-    points = sample_points(fit.n_points) if fit.model.is_pointwise else slice(None)
+    points = sample_of(fit)
     x, sigma = fit.data.x[:, points], np.broadcast_to(sigmas_of(fit), fit.n_points)[points]
     moves = directions / lengths_of(directions)[:, None] * reaches[:, None]
     moves = np.concatenate([moves, -moves])

@@ -22,8 +22,6 @@ from snugfit.uncertainty.profile import first_steps, has_formula, is_parabolic, 
 from snugfit.uncertainty.quantity import Quantity, hull_of, image_of, profile_ends
 from snugfit.uncertainty.spread import errors_to_quote, noise_of, reach_of, unmeasured
 
-__all__ = ["Estimate", "derive"]
-
 
 def derive(fit: Fitted, expression: str) -> Estimate:
     """A formula of the parameters and the model's own quantities. A left side, as in "v = 1/m", names it.

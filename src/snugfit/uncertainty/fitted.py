@@ -8,14 +8,15 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.data.dataset import Dataset
-from snugfit.engine.evaluator import whiten
-from snugfit.engine.linearisation import Linearisation, linearise
+from snugfit.engine.linearisation import Linearisation
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import lengths_of
+from snugfit.engine.shared_linearisation import SharedLinearisation
 from snugfit.engine.solutions import STATUSES, Solutions, Status
 from snugfit.errors import Finding
 from snugfit.lazy import cached_property
 from snugfit.model.model import Model
+from snugfit.model.shared import SharedModel
 from snugfit.uncertainty.scaling import SigmaKind, scale_and_errors
 
 T = TypeVar("T")
@@ -94,7 +95,8 @@ class Fitted:
     @cached_property
     def linearisation(self) -> Linearisation:
         """The fit as a linear problem near its answer."""
-        return linearise(self.problem, self.solutions)
+        kind = SharedLinearisation if isinstance(self.model, SharedModel) else Linearisation
+        return kind(self.problem, self.solutions)
 
     @property
     def corr(self) -> Floats:
@@ -127,7 +129,7 @@ class Fitted:
         """The share of y's variation about its mean that the model explains, weighted by sigma if given."""
         if not self.n_points:
             return np.nan
-        total, residuals = variation(self), _weighted(self.problem, self.residuals)
+        total, residuals = variation(self), self.problem.weighted(self.residuals)
         return float(1 - (residuals @ residuals) / total) if total > 0 and np.ptp(self.data.y) > 0 else np.nan
 
 
@@ -138,15 +140,9 @@ def variation(fit: Fitted, shares: Floats | None = None) -> float:
         about_mean = y - y.mean()
     else:
         roots = np.ones(len(y)) if shares is None else np.sqrt(shares)
-        y, ones = _weighted(problem, y * roots), _weighted(problem, roots)
+        y, ones = problem.weighted(np.stack([y * roots, roots]))
         about_mean = y - ones * ((y @ ones) / (ones @ ones))
     return float(about_mean @ about_mean)
-
-
-def _weighted(problem: Problem, values: Floats) -> Floats:
-    if problem.cov_root is not None:
-        return np.asarray(whiten(problem.cov_root, values[None])[0])
-    return values if problem.sigma is None else values / problem.sigma[0]
 
 
 def remembered(function: Callable[[Fitted], T]) -> Callable[[Fitted], T]:

@@ -22,8 +22,6 @@ from snugfit.uncertainty.spread import (
     plain_reach,
 )
 
-__all__ = ["can_profile", "ends_of", "intervals", "noise_of", "quoted_errors"]
-
 METHODS = ("auto", "covariance", "profile", "bootstrap")
 # With more free parameters than this, the default profiles only those that have no finite error.
 _MOST_PROFILED = 50
@@ -85,6 +83,9 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
     reaches = parameter_reaches(fit, level) if method == "auto" else np.full(best.size, plain_reach(fit, level))
     half = np.multiply(errors, reaches, out=errors.copy(), where=np.isfinite(errors) & (errors != 0))
     values = np.clip([best - half, best + half], *fit.problem.bounds).T
+    if fit.is_sampled and fit.linearisation.began:
+        for index in np.flatnonzero(np.isnan(errors)).tolist():
+            values[index] = _released(fit, index, float(reaches[index]))
     chosen, extremes = _to_profile(fit, reaches, method), []
     if chosen.any():
         reaches = np.maximum(reaches, least_reach(fit))
@@ -100,6 +101,18 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
         values[index] = low.value, high.value
         extremes += [low.params, high.params]
     return Ends(values, np.reshape(extremes, (-1, best.size)))
+
+
+def _released(fit: Fitted, index: int, reach: float) -> Floats:
+    """The interval of a parameter on a bound, by the parabola that the factor of all the points gives."""
+    free, factor = fit.solutions.free, fit.solutions.factor
+    assert factor is not None
+    columns = [*np.flatnonzero(np.isfinite(fit.solutions.errors[0, free])), *np.flatnonzero(free == index), -1]
+    slope, pull = np.linalg.qr(factor[:, columns], mode="r")[-2, -2:]
+    with np.errstate(all="ignore"):
+        moves = (pull * np.copysign(1.0, slope) + np.array([-1, 1]) * np.hypot(pull, reach)) / abs(slope)
+    lower, upper = fit.problem.bounds
+    return np.asarray(np.clip(fit.solutions.params[0, index] + moves, lower[index], upper[index]))
 
 
 def _mend_in_groups(fit: Fitted, reaches: Floats, values: Floats) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.data.convert import DAY
-from snugfit.data.points import as_x, on_axis
+from snugfit.data.points import as_x, ends_of
 from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError, listing
 from snugfit.uncertainty.bands import PIECE, curve_directions, curve_margins, reading_error, reading_sigma, stated_sigma
@@ -25,8 +25,6 @@ from snugfit.uncertainty.spread import errors_to_quote
 
 # The distances tried for the end of an interval, in straight-line half-widths; past the last it is open.
 _LADDER = np.concatenate([[0.5, 1.1], np.geomspace(1.6, 30, 8), np.geomspace(100, 1e9, 15)])
-# A function that integrates or iterates gives the same value twice only to its own tolerance.
-_SAME = 1e-4
 
 
 def invert(
@@ -37,11 +35,15 @@ def invert(
     Raises InputError where there is no such x, or several, among the data, just beyond them or in `x_range`.
     """
     curve = _curve(fit, group)
-    _check_pointwise(fit, curve)
+    if fit.model.depends_on_other_points(fit.solutions.params[0], curve.points(curve.data)):
+        raise InputError(
+            "invert needs the curve at any single x, but this function's value at one x depends on the "
+            "others, as with x[0] or x.mean(). Work that number out once, outside the function, and fit again."
+        )
     if not isinstance(n_readings, Integral) or n_readings < 1:
         raise InputError(f"n_readings is {n_readings!r}; use a whole number, 1 or more, or sigma=0 for an exact y.")
     given = _checked(y)
-    flat, stated, limits = given.ravel(), stated_sigma(sigma, given.shape), _limits(fit, x_range)
+    flat, stated, limits = given.ravel(), stated_sigma(sigma, given.shape), ends_of(x_range, fit.data.x_labels[:1])
     with np.errstate(all="ignore"):
         x = _roots(fit, curve, flat, limits)
         pieces = [
@@ -139,20 +141,6 @@ def _curve(fit: Fitted, group: Any) -> Curve:
     return Curve(fit.linearisation, float(as_x(fit.data, (0.0, group))[0][1, 0]))
 
 
-def _check_pointwise(fit: Fitted, curve: Curve) -> None:
-    """Raise for a Python function whose value at one x changes with the others that it is given."""
-    if fit.model.is_pointwise:
-        return
-    with np.errstate(all="ignore"):
-        whole, size = curve(curve.data), curve.data.size
-        for part in (slice(size // 2, None), slice(size // 2 + 1)):
-            if not (np.abs(curve(curve.data[part]) - whole[part]) <= _SAME * np.abs(whole).max()).all():
-                raise InputError(
-                    "invert needs the curve at any single x, but this function's value at one x depends on the "
-                    "others, as with x[0] or x.mean(). Work that number out once, outside the function, and fit again."
-                )
-
-
 def _checked(y: Any) -> Floats:
     try:
         values = np.asarray(y, dtype=np.float64)
@@ -161,20 +149,6 @@ def _checked(y: Any) -> Floats:
     if not values.size or not np.isfinite(values).all():
         raise InputError("y must hold at least one reading, and only finite ones; leave out those that are missing.")
     return values
-
-
-def _limits(fit: Fitted, x_range: Any) -> tuple[float, float] | None:
-    if x_range is None:
-        return None
-    try:
-        pairs = list(zip(x_range, (-np.inf, np.inf), strict=True))
-    except (TypeError, ValueError):
-        raise InputError(f"x_range is {x_range!r}; give (low, high), with None for an open end.") from None
-    axis = fit.data.x_labels[0]
-    low, high = (far if end is None else float(on_axis(end, axis, "x_range").item()) for end, far in pairs)
-    if not low < high:
-        raise InputError(f"x_range is {x_range!r}, which holds no x; put the lower end first.")
-    return low, high
 
 
 def _roots(fit: Fitted, curve: Curve, y: Floats, limits: tuple[float, float] | None) -> Floats:

@@ -17,6 +17,7 @@ from snugfit.model.model import Model
 from snugfit.uncertainty.distributions import f_tail
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.scaling import SigmaKind
+from snugfit.uncertainty.spread import sample_of
 
 _REPRODUCED = 1e-11  # A model contains another if it gives the other's curve to this share.
 _MOST_POINTS, _MOST_EVALUATIONS = 200, 100  # Spent on finding that out.
@@ -67,9 +68,7 @@ def _contains(fit: Fitted, simpler: Fitted) -> bool | None:
     if _has_every_term(fit, simpler):
         return False
     problem = fit.problem
-    points = np.linspace(0, fit.n_points - 1, min(fit.n_points, _MOST_POINTS + 2 * n_free(fit))).astype(int)
-    if fit.model.expression is None:
-        points = np.arange(fit.n_points)  # A Python function may count on getting all of its x.
+    points = sample_of(fit, _MOST_POINTS + 2 * n_free(fit))
     curve = simpler.linearisation.fitted[points]
     starts = np.repeat(fit.solutions.params, 2, axis=0)
     values = simpler.params

@@ -13,7 +13,6 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from snugfit.engine.evaluator import whiten
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.solutions import Status
 from snugfit.lazy import cached_property
@@ -89,8 +88,7 @@ def ranked(entries: Sequence[Entry[F]]) -> list[Row[F]]:
 def _least_cost(problem: Problem) -> float:
     if problem.loss is Loss.POISSON:
         return 0.0
-    y = problem.y if problem.cov_root is None else whiten(problem.cov_root, problem.y)
-    rounding = _ROUNDING * (y if problem.sigma is None else y / problem.sigma)
+    rounding = _ROUNDING * problem.weighted(problem.y)
     return max(float(np.vdot(rounding, rounding)), 1e-300)
 
 

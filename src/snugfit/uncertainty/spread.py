@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from snugfit.arrays import Bools, Floats, Ints
-from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
+from snugfit.engine.shared_linearisation import SharedLinearisation
 from snugfit.engine.solutions import Status
 from snugfit.uncertainty.fitted import Fitted, remembered
 from snugfit.uncertainty.noise import Noise, assess_noise
 from snugfit.uncertainty.noise.groups import SUSPECT, GroupSizes, compare_groups, group_noise, group_scatter
 from snugfit.uncertainty.noise.rule import FIRM, can_assess
+from snugfit.uncertainty.noise.uneven import SAMPLE, sample_points
 
 # Undetermined parameters cancel from a quantity if this little of their effect is left. A fit that runs off to
 # infinity stops short of it, so the cancellation is not exact.
@@ -42,10 +43,15 @@ def has_basis(fit: Fitted) -> bool:
     return not is_vast(fit) and (fit.status is Status.CONVERGED or bool(fit.linearisation.leverages.max() < 2))
 
 
+def sample_of(fit: Fitted, most: int = SAMPLE) -> Ints | slice:
+    """Points spread over the data; all of them for a Python function, which may need its x whole."""
+    return sample_points(len(fit.data.y), most) if fit.model.is_pointwise else slice(None)
+
+
 @remembered
 def plain_noise(fit: Fitted) -> Noise:
     """The noise as the textbook has it: independent, and of one size."""
-    scatter = np.sqrt(fit.solutions.outcomes["scatter"][0] / fit.dof) if fit.dof > 0 else np.nan
+    scatter = np.sqrt(fit.solutions.variance[0]) if fit.dof > 0 else np.nan
     return Noise(fit.noise_scale, max(fit.dof, 0), noise_kind(fit), float(scatter))
 
 
@@ -151,17 +157,17 @@ def reach_of(fit: Fitted, direction: Floats, level: float) -> float:
 @remembered
 def sigmas_of(fit: Fitted) -> Floats | float:
     """The stated standard deviation of each y, or that of each count; 1 if there is none."""
-    sigma = fit.data.sigma
+    sigma = fit.data.point_sigmas
     if fit.problem.loss is Loss.POISSON:
         return np.sqrt(np.maximum(fit.linearisation.fitted, np.finfo(float).eps))
-    return 1.0 if sigma is None else sigma if sigma.ndim == 1 else np.sqrt(sigma.diagonal())
+    return 1.0 if sigma is None else sigma
 
 
 def errors_to_quote(noise: Noise, directions: Floats, textbook: Floats) -> Floats:
     """The textbook errors of these estimates, or the corrected ones if the residuals clearly contradict them."""
     if not noise.contradiction:
         return textbook
-    return np.where(np.isfinite(textbook), noise.errors(directions)[0], textbook)
+    return np.where(np.isfinite(textbook), noise.errors(directions), textbook)
 
 
 def unmeasured(fit: Fitted, places: Ints, gradients: Floats) -> Bools:

@@ -17,6 +17,7 @@ def assess(x, y, *, kind="relative", degree=1, **options):
     dof = y.size - len(r)
     spread = np.linalg.norm(y - fitted) / np.sqrt(dof) if dof else np.nan
     scale = {"relative": spread, "absolute": 1.0, "auto": np.fmax(spread, 1)}[kind]
+    options.setdefault("names", ["x"] if len(x) == 1 else [f"x[{index}]" for index in range(len(x))])
     noise = assess_noise(q.T, y - fitted, x=x, fitted=fitted, scale=scale, dof=dof, sigma_kind=kind, **options)
     return noise, np.linalg.inv(r), np.linalg.solve(r, q.T @ y)
 
@@ -80,7 +81,7 @@ def test_many_points_give_the_closed_form_inflation(shuffle):
     x = np.linspace(0, 1, 50_021)
     order = rng.permutation(x.size) if shuffle else slice(None)
     noise, directions, _ = assess(x[order], (x + ar(rng, x.size, 0.8))[order])
-    ratio = noise.errors(directions)[0] / (noise.scale * lengths(directions))
+    ratio = noise.errors(directions) / (noise.scale * lengths(directions))
     assert ratio == pytest.approx(np.sqrt(1.8 / 0.2), rel=0.1)
     assert noise.rho == pytest.approx(0.8, abs=0.02)
 
@@ -89,7 +90,7 @@ def test_many_uneven_points_give_the_true_errors_and_size():
     x = np.linspace(1, 10, 30_000)
     noise, directions, _ = assess(x, x**2 + 0.1 * x**2 * np.random.default_rng(4).normal(size=x.size), degree=2)
     influence = np.linalg.pinv(np.vander(x, 3, increasing=True))
-    assert noise.errors(directions)[0][1:] == pytest.approx(lengths(influence * 0.1 * x**2)[1:], rel=0.05)
+    assert noise.errors(directions)[1:] == pytest.approx(lengths(influence * 0.1 * x**2)[1:], rel=0.05)
     at = np.array([2.0, 9.0])
     assert noise.point_error(at[None], at**2)[0] == pytest.approx(0.1 * at**2, rel=0.1)
 

@@ -74,7 +74,7 @@ class _Refit:
         self.view = view
         self.reach = fit.noise_scale * (np.sqrt(view.rank) + _FAR)
         # A parameter on a bound has no direction in the linearisation, but may leave the bound in a resample.
-        self.is_linear = plan.method.n_linear == plan.free.size == view.rank
+        self.is_linear = plan.is_direct and plan.free.size == view.rank
 
     @cached_property
     def root(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snugfit.arrays import Floats
-from snugfit.engine.linearisation import SharedLinearisation
+from snugfit.engine.shared_linearisation import SharedLinearisation
 from snugfit.engine.solutions import STATUSES, Status
 from snugfit.errors import Finding, InputError, listing
 from snugfit.kernels.state import CONVERGED

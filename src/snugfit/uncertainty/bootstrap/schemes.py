@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.arrays import Floats, Ints
+from snugfit.arrays import POINT_ARRAYS, Floats, Ints
 from snugfit.engine.problem import QUICK_TOLERANCE, Loss, Problem
 from snugfit.errors import InputError
 from snugfit.kernels.opcodes import WIDTH
 from snugfit.kernels.resample import draw, fit_picks
 from snugfit.lazy import cached_property
-from snugfit.model.shared import SharedModel
+from snugfit.model.shared import base_of
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.influence import unexplained_shares
 from snugfit.uncertainty.noise.orders import promising_orders
@@ -128,7 +128,7 @@ class Pairs(Scheme):
                 return None
             return np.ascontiguousarray(np.moveaxis(values[0].take(drawn, axis=-1, mode="clip"), -2, 0))
 
-        data: dict[str, Any] = {name: picked(getattr(self.base, name)) for name in ("x", "y", "sigma", "x_sigma")}
+        data: dict[str, Any] = {name: picked(getattr(self.base, name)) for name in POINT_ARRAYS}
         return replace(self.base, start=start, **data)
 
 
@@ -169,7 +169,7 @@ class Wild(_NewNoise):
         return (2 * heads - 1) * self.residuals
 
 
-class Blocks(_NewNoise):
+class Runs(_NewNoise):
     """Runs of `block` neighbouring residuals, which wrap around the end; runs of one are the residual bootstrap."""
 
     block: int
@@ -216,7 +216,7 @@ def scheme_for(fit: Fitted, method: Method, seed: int, block: int | None) -> tup
             f"method='{method}' moves or flips residuals, which would make counts negative. "
             "Use 'pairs', or 'residual', which draws new counts from the fitted model."
         )
-    is_opaque = (fit.model.base if isinstance(fit.model, SharedModel) else fit.model).expression is None
+    is_opaque = base_of(fit.model).expression is None
     has_no_pairs = (
         fit.problem.cov_root is not None  # A repeated point would make the covariance singular.
         or (is_counts and noise_kind(fit) == SigmaKind.ABSOLUTE)  # Counts cannot be stretched to Poisson's noise.
@@ -226,9 +226,9 @@ def scheme_for(fit: Fitted, method: Method, seed: int, block: int | None) -> tup
         method = Method.RESIDUAL
     makers: dict[Method, Callable[[], Scheme]] = {
         Method.PAIRS: lambda: (WeightedPairs if is_opaque else Pairs)(fit, seed),
-        Method.RESIDUAL: lambda: Counts(fit, seed) if is_counts else Blocks(fit, seed, 1),
+        Method.RESIDUAL: lambda: Counts(fit, seed) if is_counts else Runs(fit, seed, 1),
         Method.WILD: lambda: Wild(fit, seed),
-        Method.BLOCK: lambda: Blocks(fit, seed, block),
+        Method.BLOCK: lambda: Runs(fit, seed, block),
     }
     return method, makers[method]()
 
@@ -237,7 +237,7 @@ def _stretch(fit: Fitted) -> float:
     """The factor that gives the residuals the size of noise that `sigma_kind` calls for."""
     if fit.sigma_kind is SigmaKind.RELATIVE or fit.problem.loss is Loss.POISSON:
         return 1.0
-    scatter = float(np.sqrt(fit.solutions.outcomes["scatter"][0] / fit.dof))
+    scatter = float(np.sqrt(fit.solutions.variance[0]))
     if not scatter * _MOST_STRETCH > fit.noise_scale:
         raise InputError(
             "The points lie on the curve far more exactly than their sigmas say, so there is no noise to resample. "

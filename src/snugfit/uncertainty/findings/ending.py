@@ -8,9 +8,9 @@ from snugfit.engine.solutions import Status
 from snugfit.errors import Finding, listing
 from snugfit.uncertainty.derive import derive
 from snugfit.uncertainty.findings.combinations import MOST_LOOSE, measurable_combinations
-from snugfit.uncertainty.findings.evidence import sample
 from snugfit.uncertainty.findings.wording import value_and_error
 from snugfit.uncertainty.fitted import Fitted, remembered
+from snugfit.uncertainty.spread import sample_of
 
 _DISTINCT = 1e-4  # Unit columns this far from dependent are clearly not so.
 _SHRINKINGS = 10.0 ** -np.arange(1, 31)
@@ -65,7 +65,7 @@ def _running(fit: Fitted, loose: Ints) -> list[int]:
     """The parameters that would be measured if they were smaller, but not if they were larger still."""
     if len(loose) > MOST_LOOSE or fit.model.expression is None:
         return []
-    best, x = fit.solutions.params[0], fit.data.x[:, sample(fit)]
+    best, x = fit.solutions.params[0], fit.data.x[:, sample_of(fit)]
 
     def rank(index: int, factor: float) -> int:
         params = best.copy()

@@ -5,7 +5,7 @@ import numpy as np
 from snugfit.arrays import Floats
 from snugfit.engine.problem import Loss
 from snugfit.uncertainty.fitted import Fitted, remembered
-from snugfit.uncertainty.spread import is_vast, sigmas_of
+from snugfit.uncertainty.spread import is_vast, sample_of, sigmas_of
 
 # The chance that one test speaks up on a sound fit. There are eight, and together they must stay under 5%.
 RARE = 0.004
@@ -13,12 +13,6 @@ RARE = 0.004
 _PRINTED, _STORED, _MOST_DIGITS = 2e-7, 1e-14, 7
 # Below this mean, a count's Pearson residual is too far from normal to be treated as one.
 LEAST_MEAN = 0.5
-_SAMPLE = 1_000  # Points enough to show what the parameters do to the curve.
-
-
-def sample(fit: Fitted) -> slice:
-    """Points spread over the data; all of them for a Python function, which may need its x whole."""
-    return slice(None, None, 1 if fit.model.expression is None else -(-len(fit.data.y) // _SAMPLE))
 
 
 @remembered
@@ -32,7 +26,7 @@ def rounding(fit: Fitted) -> float:
 
 def least_noise(fit: Fitted) -> float:
     """The standardised noise that y's last digit implies, even where rounded values happen to line up exactly."""
-    y = fit.data.y[sample(fit)]
+    y = fit.data.y[sample_of(fit)]
     with np.errstate(all="ignore"):
         steps = 10.0 ** (np.floor(np.log10(np.abs(y).max())) - np.arange(_MOST_DIGITS))
         multiples = y / steps[:, None]

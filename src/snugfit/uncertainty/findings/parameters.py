@@ -6,10 +6,10 @@ from snugfit.arrays import Floats
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import Status
 from snugfit.errors import Finding, listing
-from snugfit.uncertainty.findings.evidence import is_exact, sample
+from snugfit.uncertainty.findings.evidence import is_exact
 from snugfit.uncertainty.findings.wording import value_and_error
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.spread import is_vast, sigmas_of
+from snugfit.uncertainty.spread import is_vast, sample_of, sigmas_of
 
 _MOST_TRIED = 40
 _BENT = 0.5  # The share by which a change in the curve may differ from its linear prediction.
@@ -72,7 +72,7 @@ def _imprecise(fit: Fitted) -> list[Finding]:
 
 def _error_matters(fit: Fitted, index: int, error: float) -> bool:
     """Whether moving this parameter alone by its error changes the curve by more than its size, or not linearly."""
-    best, points = fit.solutions.params[0], sample(fit)
+    best, points = fit.solutions.params[0], sample_of(fit)
     x, weights = fit.data.x[:, points], 1 / np.broadcast_to(sigmas_of(fit), len(fit.data.y))[points]
     moved: Floats = np.tile(best, (2, 1))
     moved[:, index] += error, -error

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.arrays import Bools, Floats
-from snugfit.engine.linearisation import SharedLinearisation
 from snugfit.engine.problem import Loss
+from snugfit.engine.shared_linearisation import SharedLinearisation
 from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, plain_basis, rounding
 from snugfit.uncertainty.findings.points import outliers
 from snugfit.uncertainty.fitted import Fitted

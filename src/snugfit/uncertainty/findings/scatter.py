@@ -5,16 +5,15 @@ import numpy as np
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss
 from snugfit.errors import Finding
-from snugfit.uncertainty.bulk import beats_constant
 from snugfit.uncertainty.distributions import chi2_tails
 from snugfit.uncertainty.findings.evidence import LEAST_MEAN, RARE, plain_leverages
 from snugfit.uncertainty.findings.points import outliers
 from snugfit.uncertainty.findings.wording import chance
 from snugfit.uncertainty.fitted import Fitted, variation
+from snugfit.uncertainty.records import beats_constant
 from snugfit.uncertainty.scaling import SigmaKind
 
 _NO_COUNTS = 1e-6  # A mean this small is held above zero by the solver alone.
-_EXPLAINS_MUCH = 0.8  # A model that explains this share of y is no constant, however few the points.
 
 
 def chi_square_findings(fit: Fitted) -> list[Finding]:
@@ -92,11 +91,10 @@ def constant_findings(fit: Fitted) -> list[Finding]:
     if not np.ptp(fit.data.y) or (view.rank < 2 and not np.ptp(view.fitted)):
         return []
     total, left = _costs_of_constant_and_model(fit)
-    if left < (1 - _EXPLAINS_MUCH) * total:
-        return []
-    gain, noise_dof = max(total - left, 0.0) / fit.noise_scale**2, np.inf if fit.noise_scale == 1 else fit.dof
-    is_linear = plan_for(fit.problem).is_linear
-    if beats_constant(np.array(gain), np.array(fit.n_points), np.array(fit.dof), np.array(noise_dof), is_linear):
+    variance, noise_dof = fit.noise_scale**2 or 1.0, np.inf if fit.noise_scale == 1 else fit.dof
+    figures = max(total - left, 0.0) / variance, left / variance, fit.n_points, fit.dof, noise_dof
+    gain, rest, n_points, dof, freedom = map(np.array, figures)
+    if beats_constant(gain, rest, n_points, dof, freedom, plan_for(fit.problem).is_linear):
         return []
     message = (
         "The model fits no better than a constant, beyond what chance could give. "

@@ -26,6 +26,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
+from snugfit.engine.rank import lengths_of
 from snugfit.uncertainty.distributions import critical_value
 from snugfit.uncertainty.noise.correlated import Correlation, find_correlation
 from snugfit.uncertainty.noise.groups import GroupNoise
@@ -113,10 +114,10 @@ class Noise:
         plain = plain_error * critical_value(level, plain_dof)
         return np.divide(error * critical_value(level, dof), plain, out=np.ones(error.size), where=plain > 0)
 
-    def errors(self, directions: Floats) -> tuple[Floats, Floats]:
-        """Each corrected standard error, below the textbook's only in a quiet group, and its degrees of freedom."""
-        error, dof = self._estimate_error(directions, 0.95)
-        return _scaled(directions, error if self._groups else np.maximum(error, self.scale)), dof
+    def errors(self, directions: Floats) -> Floats:
+        """Each corrected standard error, below the textbook's only in a quiet group."""
+        error = self._estimate_error(directions, 0.95)[0]
+        return _scaled(directions, error if self._groups else np.maximum(error, self.scale))
 
     def point_error(self, x: Floats, fitted: Floats, level: float = 0.95) -> tuple[Floats, Floats]:
         """The standard deviation of new points, in weighted units, and its effective degrees of freedom.
@@ -140,7 +141,7 @@ class Noise:
     def _estimate_error(self, directions: Floats, level: float) -> tuple[Floats, Floats]:
         of_group = None
         if self._groups:
-            lengths = _lengths(directions)[:, None]
+            lengths = lengths_of(directions)[:, None]
             usable = np.isfinite(lengths) & (lengths > 0)
             of_group = self._groups.inflation(np.where(usable, directions, 0.0) / np.where(usable, lengths, 1.0))
         return self._widest(*self._inflation(directions), level, of_group)
@@ -150,7 +151,7 @@ class Noise:
         ratio, doubt = np.ones(len(directions)), np.zeros(len(directions))
         if self._sandwich is None and not self._correlation:
             return ratio, doubt
-        lengths = _lengths(directions)
+        lengths = lengths_of(directions)
         usable = np.isfinite(lengths) & (lengths > 0)
         units = directions[usable] / lengths[usable, None]
         if self._unevenness:
@@ -197,11 +198,11 @@ def assess_noise(
     *,
     x: Floats,
     fitted: Floats,
+    names: Sequence[str],
     scale: float,
     dof: float,
     sigma_kind: str = "relative",
     sigma: Floats | float = 1.0,
-    names: Sequence[str] = (),
     is_described: bool = False,
     is_grouped: bool = False,
 ) -> Noise:
@@ -220,7 +221,6 @@ def assess_noise(
     if not len(basis) or not can_assess(spread, dof, sigma_kind, fitted, sigma):
         return noise
     y, residuals = fitted + sigma * residuals, residuals / spread
-    names = names or (["x"] if len(x) == 1 else [f"x[{index}]" for index in range(len(x))])
     along = x
     if is_grouped:
         x, names = x[:-1], [*names[:-1], f"{names[0]} within each group"]
@@ -283,11 +283,5 @@ def _contradiction(noise: Noise, rank: int) -> str | None:
 
 def _scaled(directions: Floats, factors: Floats) -> Floats:
     """Each direction's length times its factor; an infinite length stays so, even for an exact fit."""
-    lengths = _lengths(directions)
+    lengths = lengths_of(directions)
     return np.multiply(lengths, factors, out=lengths, where=np.isfinite(lengths))
-
-
-def _lengths(directions: Floats) -> Floats:
-    """Euclidean lengths, safe in any units."""
-    lengths: Floats = np.hypot.reduce(directions, axis=1, initial=0.0)
-    return lengths

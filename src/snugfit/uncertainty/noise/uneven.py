@@ -13,6 +13,7 @@ import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.uncertainty.distributions import t_tails
+from snugfit.uncertainty.influence import LEAST_UNEXPLAINED
 from snugfit.uncertainty.noise.mixture import Posterior, quadratic_forms, weigh
 
 # Past this many points a sample of them shows the shape, and the sandwich alone gives the errors.
@@ -27,8 +28,6 @@ POWERS, POWER_PRIORS = np.array([0.5, 1.0]), np.array([0.1, 0.2])
 LOG_EVIDENCE = -0.35
 # With many variables, only this many trends, those most like the squared residuals, become candidates.
 MOST_TRENDS = 8
-# A point with less than this share of its noise left in its residual says nothing about that noise.
-LEAST_FREEDOM = 1e-8
 # Numbers in a temporary array that stays in cache.
 BLOCK = 1 << 16
 
@@ -78,11 +77,11 @@ class Unevenness:
         return self.posterior.average(quadratic_forms(self.covariances, directions))
 
 
-def sample_points(n_points: int) -> Ints | slice:
-    """Every point, or `SAMPLE` of many, spread by the golden ratio so that no periodic design is aliased."""
-    if n_points <= SAMPLE:
+def sample_points(n_points: int, most: int = SAMPLE) -> Ints | slice:
+    """Every point, or `most` of many, spread by the golden ratio so that no periodic design is aliased."""
+    if n_points <= most:
         return slice(None)
-    return np.unique((np.arange(SAMPLE) * (np.sqrt(5) - 1) / 2 % 1 * n_points).astype(np.int64))
+    return np.unique((np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * n_points).astype(np.int64))
 
 
 def find_unevenness(basis: Floats, residuals: Floats, x: Floats, fitted: Floats, dof: float) -> Unevenness | None:
@@ -120,7 +119,7 @@ def sandwich(basis: Floats, residuals: Floats) -> Floats:
         block = basis[:, start : start + step]
         freedom = 1 - np.einsum("ij,ij->j", block, block)
         variances = np.ones_like(freedom)
-        np.divide(residuals[start : start + step] ** 2, freedom, out=variances, where=freedom > LEAST_FREEDOM)
+        np.divide(residuals[start : start + step] ** 2, freedom, out=variances, where=freedom > LEAST_UNEXPLAINED)
         covariance += (block * variances) @ block.T
     return covariance
 
@@ -133,14 +132,14 @@ def rank_test(basis: Floats, residuals: Floats, x: Floats, fitted: Floats, *, rh
     """
     points = sample_points(residuals.size)
     freedom = 1 - (basis[:, points] ** 2).sum(axis=0)
-    free = freedom > LEAST_FREEDOM
+    free = freedom > LEAST_UNEXPLAINED
     size = np.abs(residuals[points][free]) / np.sqrt(freedom[free])
     columns = np.vstack([size, np.abs(fitted[points][free]), x[:, points][:, free]])
     ranks = np.array([_rank(np.sort(column), column) for column in columns])
     ranks = np.vstack([ranks, np.abs(ranks[2:])])
     ranks -= ranks.mean(axis=1, keepdims=True)
     lengths = np.sqrt((ranks**2).sum(axis=1))
-    correlations = ranks[1:] @ ranks[0] / np.maximum(lengths[1:] * lengths[0], LEAST_FREEDOM)
+    correlations = ranks[1:] @ ranks[0] / np.maximum(lengths[1:] * lengths[0], LEAST_UNEXPLAINED)
     # Where the curve is monotonic the fitted value repeats a variable's test, and gives way to it.
     repeated = bool((np.abs(ranks[2:] @ ranks[1]) >= (1 - 1e-9) * lengths[2:] * lengths[1]).any())
     correlations[0] *= not repeated

@@ -24,6 +24,7 @@ from snugfit.uncertainty.spread import CANCELLED
 Records: TypeAlias = NDArray[Any]
 
 _MOST_INFLATION = 1e9  # Past this, a polynomial's errors are right only in the basis that it was solved in.
+_EXPLAINS_MUCH = 0.8  # A model that explains this share of y is no constant, however few the points.
 _FALSE_ALARMS = 0.01  # The share of pure noise that a linear model is allowed to pass as a signal.
 
 
@@ -48,15 +49,16 @@ def records_of(problem: Problem, solutions: Solutions, constants: Floats, kind: 
     return records
 
 
-def beats_constant(gain: Floats, n_points: Ints, dof: Ints, noise_dof: Floats, is_linear: bool) -> Bools:
-    """Whether fits are better than a constant, by an F test on their fall in cost over the noise's variance.
+def beats_constant(gain: Floats, left: Floats, n_points: Ints, dof: Ints, noise_dof: Floats, is_linear: bool) -> Bools:
+    """Whether fits are better than a constant, from their fall in cost and the cost left, over the noise's variance.
 
     `noise_dof` is infinite where that variance is known. A nonlinear model has tried its peak or its period
     everywhere, so it must pass as the best of about as many tries as there are points to spare.
     """
     extra = np.maximum(n_points - dof - 1, 1)
+    tries = 1 if is_linear else np.maximum(dof, 1)
     chance = f_tail(gain / extra, extra, noise_dof)
-    return np.asarray(chance * (1 if is_linear else np.maximum(dof, 1)) < _FALSE_ALARMS)
+    return np.asarray((chance * tries < _FALSE_ALARMS) | (gain > _EXPLAINS_MUCH * (gain + left)))
 
 
 def are_flat(records: Records, kind: SigmaKind, is_linear: bool) -> Bools:
@@ -67,11 +69,12 @@ def are_flat(records: Records, kind: SigmaKind, is_linear: bool) -> Bools:
         )
         is_known = (kind is not SigmaKind.RELATIVE) & (noise == 1.0)
         noise_dof = np.where(is_known, np.inf, records["dof"])
-        return ~beats_constant(records["gain"] / noise**2, records["n_points"], records["dof"], noise_dof, is_linear)
+        gain, left = records["gain"] / noise**2, records["scatter"] / noise**2
+        return ~beats_constant(gain, left, records["n_points"], records["dof"], noise_dof, is_linear)
 
 
 def reach(records: Records, level: float, kind: SigmaKind, loss: Loss) -> Floats:
-    """The half-width of each fit's textbook intervals, in standard errors."""
+    """The half-width of each fit's textbook intervals, in standard errors: `spread.plain_reach` for a batch."""
     dofs, places = np.unique(records["dof"], return_inverse=True)
     normal, student = critical_value(level), critical_value(level, dofs.astype(float))[places].reshape(records.shape)
     if kind is not SigmaKind.AUTO:

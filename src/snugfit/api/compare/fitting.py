@@ -2,18 +2,19 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from snugfit.api.compare_builtins import judged, suitable
-from snugfit.api.comparison import Comparison as Comparison
+from snugfit.api.compare.builtins import judged, suitable
+from snugfit.api.compare.result import Comparison
 from snugfit.api.fit import fit_dataset, model_and_points
 from snugfit.api.models import resolve_model
-from snugfit.api.options import check_search, choice, noise_options, parameter_options, refuse_unknown
+from snugfit.api.options import check_search, choice, parameter_options, refuse_unknown
+from snugfit.api.posing import noise_options_for
 from snugfit.api.prepare import gather_for, left_names
 from snugfit.api.result import Fit
 from snugfit.data.dataset import Dataset
@@ -27,6 +28,9 @@ from snugfit.model.model import Model
 from snugfit.progress import progress
 from snugfit.uncertainty.findings import ROWS_LOST
 from snugfit.uncertainty.ranking import Entry, ranked
+
+_VALUES = ("start", "bounds", "fixed")
+_Values = Mapping[str, Mapping[str, Any]]  # Those of them that were given.
 
 
 def compare(
@@ -68,8 +72,9 @@ def compare(
             raise InputError("Finished fits are compared as they are; leave out the data and options.")
         return _concluded(_finished(given), ())
     table = None if data is None else as_table(data, sheet=sheet, missing=missing, dates=dates, decimal=decimal)
+    values = _by_name(start=start, bounds=bounds, fixed=fixed)
     columns = {"sigma": sigma, "x_sigma": x_sigma, "x_range": x_range}
-    resolved, points = _posed([model for _, model in given] or ["line"], x, y, table, columns)
+    resolved, points = _posed([model for _, model in given] or ["line"], x, y, table, columns, values)
     labels = [label for label, _ in given]
     if not given:
         labels = suitable(points[0])
@@ -78,7 +83,7 @@ def compare(
     _check_noise(points[0], loss, sigma_kind)
     check_search(search, seed)
     options: dict[str, Any] = {"sigma_kind": sigma_kind, "loss": loss, "search": search, "seed": seed}
-    shares = _shared_out(resolved, start=start, bounds=bounds, fixed=fixed)
+    shares = _shared_out(resolved, values)
     entries = []
     with progress(len(labels), "Comparing") as advance:
         for label, model, dataset, share in zip(labels, resolved, points, shares, strict=True):
@@ -108,7 +113,7 @@ def _label(model: Any) -> str:
 
 
 def _posed(
-    models: Sequence[Any], x: Any, y: Any, table: Table | None, columns: Mapping[str, Any]
+    models: Sequence[Any], x: Any, y: Any, table: Table | None, columns: Mapping[str, Any], values: _Values
 ) -> tuple[list[Model], list[Dataset]]:
     """Each Model and its points. Formulas with the same variables and left side share one Dataset."""
     taken = () if table is None else as_meant(y, columns["sigma"], columns["x_sigma"], None)
@@ -117,8 +122,8 @@ def _posed(
     for given in models:
         key: object
         if callable(given):
-            key = len(keys)
-            model, datasets[key] = model_and_points(given, x, y, table, None, **columns)
+            key, (start, bounds, fixed) = len(keys), _for_function(given, values)
+            model, datasets[key] = model_and_points(given, x, y, table, start, bounds, fixed, **columns)
         else:
             model = resolve_model(given, table, x, taken)
             if (key := (model.variables, model.left)) not in datasets:
@@ -139,18 +144,10 @@ def _on_common_rows(datasets: list[Dataset]) -> list[Dataset]:
         raise InputError("No row has values for the variables of all the models. Compare fewer of them.")
 
     def narrowed(data: Dataset) -> Dataset:
-        kept, sigma = np.flatnonzero(np.isin(data.rows, common)), data.sigma
+        kept = np.flatnonzero(np.isin(data.rows, common))
         lost = (finding for other in datasets for finding in other.findings if finding.code in ROWS_LOST)
-        return replace(
-            data,
-            x=data.x.take(kept, axis=1),
-            y=data.y[kept],
-            sigma=None if sigma is None else sigma[np.ix_(*[kept] * sigma.ndim)],
-            x_sigma=None if data.x_sigma is None else data.x_sigma.take(kept, axis=1),
-            row_names=data.row_names.take(kept),
-            source=replace(data.source, rows_used=len(kept)),
-            findings=tuple(dict.fromkeys([*data.findings, *lost])),
-        )
+        findings = tuple(dict.fromkeys([*data.findings, *lost]))
+        return replace(data.take(kept), source=replace(data.source, rows_used=len(kept)), findings=findings)
 
     return [narrowed(dataset) for dataset in datasets]
 
@@ -173,29 +170,43 @@ def _check_noise(data: Dataset, loss: Any, sigma_kind: Any) -> None:
             f"loss={str(loss)!r} is no likelihood, so it gives no AICc. "
             "Leave out the outliers and compare with loss='squares'."
         )
-    has_cov = data.sigma is not None and data.sigma.ndim == 2
-    noise_options(
-        loss, sigma_kind, has_sigma=data.sigma is not None, has_x_sigma=data.x_sigma is not None, has_cov=has_cov
-    )
+    noise_options_for(data, loss, sigma_kind)
 
 
-def _shared_out(models: Sequence[Model], **options: Any) -> list[dict[str, Any]]:
+def _by_name(**options: Any) -> _Values:
+    for option, values in options.items():
+        if not (values is None or isinstance(values, Mapping)):
+            raise InputError(f"{option} must be a dict by name, since the models have different parameters.")
+    return {option: values for option, values in options.items() if values}
+
+
+def _share(options: _Values, names: Container[str]) -> list[dict[str, Any] | None]:
+    """The start, bounds and fixed values of these names."""
+    return [{k: v for k, v in options.get(option, {}).items() if k in names} or None for option in _VALUES]
+
+
+def _for_function(function: Callable[..., Any], options: _Values) -> list[dict[str, Any] | None]:
+    """The same for a function's arguments, where those of *p are p0, p1 and so on."""
+    from snugfit.model.function_names import arguments_of
+
+    arguments = arguments_of(function)
+    numbered = [f"{arguments.rest}{k}" for k in range(sum(map(len, options.values())) if arguments.rest else 0)]
+    return _share(options, [*arguments.positional, *arguments.keywords, *numbered])
+
+
+def _shared_out(models: Sequence[Model], options: _Values) -> list[dict[str, Any]]:
     """For each model, the starts, bounds and fixed values of the names that it has."""
-    options = {option: values for option, values in options.items() if values is not None}
     if not options:
         return [{}] * len(models)
     known = {name for model in models for name in model.params}
     for option, values in options.items():
-        if not isinstance(values, Mapping):
-            raise InputError(f"{option} must be a dict by name, since the models have different parameters.")
         for name in set(values) - known:
             raise InputError(f"{option} names {name!r}, which no model has.{suggestion(str(name), known)}")
-    shares: list[dict[str, Any]] = []
+    shares = []
     for model in models:
-        own = {option: {k: v for k, v in values.items() if k in model.params} for option, values in options.items()}
-        shares.append({option: values for option, values in own.items() if values})
-        # A bad option is the caller's fault, not a model that fails.
-        parameter_options(model, *map(shares[-1].get, ("start", "bounds", "fixed")))
+        start, bounds, fixed = own = _share(options, model.params)
+        parameter_options(model, start, bounds, fixed)  # A bad option is the caller's fault, not a model that fails.
+        shares.append({option: values for option, values in zip(_VALUES, own, strict=True) if values})
     return shares
 
 
