@@ -108,7 +108,7 @@ def _released(fit: Fitted, index: int, reach: float) -> Floats:
     free, factor = fit.solutions.free, fit.solutions.factor
     assert factor is not None
     columns = [*np.flatnonzero(np.isfinite(fit.solutions.errors[0, free])), *np.flatnonzero(free == index), -1]
-    slope, pull = np.linalg.qr(factor[:, columns], mode="r")[-2, -2:]
+    slope, pull = np.asarray(np.linalg.qr(factor[:, columns], mode="r"))[-2, -2:]
     with np.errstate(all="ignore"):
         moves = (pull * np.copysign(1.0, slope) + np.array([-1, 1]) * np.hypot(pull, reach)) / abs(slope)
     lower, upper = fit.problem.bounds

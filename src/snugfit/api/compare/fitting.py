@@ -117,7 +117,8 @@ def _posed(
 ) -> tuple[list[Model], list[Dataset]]:
     """Each Model and its points. Formulas with the same variables and left side share one Dataset."""
     taken = () if table is None else as_meant(y, columns["sigma"], columns["x_sigma"], None)
-    resolved, keys = [], []
+    resolved: list[Model] = []
+    keys: list[object] = []
     datasets: dict[object, Dataset] = {}
     for given in models:
         key: object

@@ -10,11 +10,10 @@ from snugfit.data.dataset import Label
 from snugfit.data.points import ends_of
 from snugfit.errors import InputError
 from snugfit.lazy import cached_property
-from snugfit.model.shared import SharedModel
+from snugfit.model.shared import SharedModel, base_of
 from snugfit.show.plot.marks import DENSE, Look, Panel
 from snugfit.show.plot.sampling import Curve, sample
 from snugfit.show.plot.scales import Scale, thinned, wants_log
-from snugfit.show.summary import base_of
 from snugfit.uncertainty.findings.points import down_weighted
 from snugfit.uncertainty.fitted import Fitted
 
