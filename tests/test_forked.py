@@ -46,7 +46,11 @@ def refusal(path):
 def saved():
     fit = sf.fit("y = m*t + c", data="small.csv", by="g", shared="m")
     fit.save("fit.json")
-    return sf.load("fit.json").to_frame().rows(), fit.points().rows()
+    fit.write_points("points.csv")
+    for name in ("fits.csv", "fits.parquet"):
+        sf.fit_many("y = m*t", data="large.csv", by="g").write_table(name)
+    tables = Path("points.csv").read_text(), Path("fits.csv").read_text(), sf.read_table("fits.parquet")["m"]
+    return sf.load("fit.json").to_frame().rows(), tables
 
 
 def in_threads():

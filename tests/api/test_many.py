@@ -190,6 +190,8 @@ def test_intervals_cover_at_their_level():
         ({"start": {"a": np.ones(5)}}, r"\(5,\).*\(4,\)"),
         ({"y": np.ones((4, 30), complex)}, "complex"),
         ({"x": X[:2], "y": np.ones((4, 2))}, "only 2 points for 3"),
+        ({"y": [X, X[:9]]}, "pad them with NaN"),
+        ({"y": {"a": X}}, "data="),
         ({"threads": 0}, "threads"),
         ({"shared": "tau"}, "use fit"),
         ({"p0": [1, 2, 3]}, "Use start"),
@@ -272,3 +274,23 @@ def test_a_list_of_masked_curves_keeps_its_masks():
     with pytest.warns(sf.FitWarning, match="1 point was dropped"):
         fits = sf.fit_many("m*x", [1, 2, 3], [[1, 2, 3], np.ma.masked_greater([2, 4, 99], 9)])
     np.testing.assert_allclose(fits.params["m"], [1, 2])
+
+
+def called_cubic(x, c0, c1, c2, c3):
+    return np.polyval([float(c3), float(c2), float(c1), float(c0)], x)
+
+
+@pytest.mark.parametrize("start", [None, [1, 1, 1, 1]])
+def test_a_called_function_of_nearly_parallel_terms_is_solved(start):
+    years, y = np.arange(1990.0, 2020), curves(8)
+    fits, expected = sf.fit_many(called_cubic, years, y, start=start), sf.fit_many("poly3", years, y)
+    assert fits.sound.all()
+    assert_same(fits, 5, expected[5])
+    assert_same(expected, 5, fits[5])
+    np.testing.assert_allclose(fits.derive("2*c3").stderr, 2 * expected.stderr["c3"], rtol=1e-3)
+
+
+@pytest.mark.parametrize("n_fits", [3, 5])
+def test_a_function_takes_a_row_of_starts_for_each_fit(n_fits):
+    y, start = curves(n_fits), np.tile([90.0, 3.5, 8.0], (n_fits, 1))
+    assert_same(sf.fit_many(decay, X, y, start=start), 2, sf.fit(DECAY, X, y[2]))

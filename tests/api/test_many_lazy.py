@@ -110,3 +110,18 @@ def test_the_axes_of_an_image_are_not_taken_for_variables():
     coords = {"c": np.arange(Y.shape[0]), "x": np.arange(Y.shape[1]), "time": T}
     maps = sf.fit_many("a*exp(-x/tau) + c", xr.DataArray(Y, coords), dim="time")
     np.testing.assert_array_equal(maps.tau, sf.fit_many("a*exp(-x/tau) + c", T, Y).params["tau"])
+
+
+@pytest.mark.parametrize("name", ["4pl", "power law"])
+def test_a_built_in_whose_name_is_no_formula(name):
+    cube, t = CUBE[1:, :1, :2], T[1:]
+    expected = sf.fit_many(name, t, Y[:1, :2, 1:])
+    np.testing.assert_array_equal(sf.fit_many(name, cube, dim="time").ssr, expected.ssr)
+
+
+def test_dask_needs_no_cluster_library(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    y, expected = da.from_array(Y[0], (5, 30)), sf.fit(DECAY, T, Y[0, 0]).params
+    assert not sf.fit_many(DECAY, T, y).urgent_findings()
+    assert sf.fit(DECAY, T, y[0], stream=True).params == pytest.approx(expected)
+    assert sf.fit(DECAY, data=da.stack([T, y[0]], axis=1)).params == pytest.approx(expected)

@@ -95,4 +95,6 @@ def test_patterns_choose_columns_and_tuples_choose_groups():
 def test_the_report_opens_with_what_was_read(tmp_path):
     (tmp_path / "wells.csv").write_text("# run 7\nwell,t (s),v (mV)\nA,1,2\nA,2,4.1\nB,1,3\nB,2,6.1\n")
     report = repr(sf.fit_many("m*x", 2, 3, data=tmp_path / "wells.csv", by="well"))
-    assert all(part in " ".join(report.split()) for part in ("4 points used", "skipped: 1", "t (s)", "v (mV)"))
+    assert all(
+        part in " ".join(report.split()) for part in ("4 points used", "1 other line skipped", "t (s)", "v (mV)")
+    )

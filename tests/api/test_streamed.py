@@ -263,3 +263,11 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_ended():
         streamed = [running.result(120), sf.fit(DECAY, data=dd.from_dict({"x": X, "y": Y}, npartitions=5))]
     for fit in streamed:
         assert_same(fit, sf.fit(DECAY, X, Y))
+
+
+def test_a_called_function_of_nearly_parallel_terms_is_solved():
+    def cubic(x, c0, c1, c2, c3):
+        return np.polyval([float(c3), float(c2), float(c1), float(c0)], x)
+
+    streamed, expected = sf.fit(cubic, 3 * X + 1990, Y, stream=True), sf.fit("poly3", 3 * X + 1990, Y)
+    assert streamed.params == pytest.approx(expected.params, rel=1e-5)

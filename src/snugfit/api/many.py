@@ -157,15 +157,21 @@ def _function_and_curves(
     first = curves.first_x() if curves.n_curves else np.ones((len(variables), 1))
     is_usable = np.isfinite(first).all(axis=0)
     first = first.compress(is_usable, axis=1) if is_usable.any() else np.ones(first.shape)
-    own = named(function, len(variables), given["start"], given["fixed"], is_spread=bool(spread))
-    return model_with_options(own, first, given["start"], given["bounds"], given["fixed"]), curves
+    start = _by_parameter(given["start"], curves)
+    own = named(function, len(variables), start, given["fixed"], is_spread=bool(spread))
+    return model_with_options(own, first, start, given["bounds"], given["fixed"]), curves
+
+
+def _by_parameter(start: Any, curves: Curves) -> Any:
+    """An array that has a row of starts for each fit, as one entry for each parameter. Any other start as it is."""
+    is_by_fit = isinstance(start, np.ndarray) and start.shape[:-1] == curves.shape
+    return np.moveaxis(start, -1, 0) if is_by_fit else start
 
 
 def _parameters(model: Model, curves: Curves, start: Any, bounds: Any, fixed: Any) -> Parameters:
     """The options for the parameters, with one row of starts unless some value differs between fits."""
-    if isinstance(start, np.ndarray) and start.shape == (*curves.shape, len(model.params)):
-        start = np.moveaxis(start, -1, 0)
-    start = {name: _in_order(value, curves.labels, name) for name, value in by_name(model, start, "start").items()}
+    start = by_name(model, _by_parameter(start, curves), "start")
+    start = {name: _in_order(value, curves.labels, name) for name, value in start.items()}
     values = list(start.values())
     if isinstance(fixed, Mapping):
         fixed = {name: _in_order(value, curves.labels, name) for name, value in fixed.items()}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.api.fit import LEAST_SSR, out_of_range
+from snugfit.api.functions import refit_if_linear
 from snugfit.api.options import Parameters
 from snugfit.api.prepare import transformed
 from snugfit.api.result import Fit
@@ -16,7 +17,7 @@ from snugfit.data.curves import Block, Chosen, Curves, indices_of
 from snugfit.data.dataset import Dataset, Label
 from snugfit.engine.problem import FULL_TOLERANCE, QUICK_TOLERANCE, Loss, Problem
 from snugfit.engine.solutions import Solutions
-from snugfit.engine.solve import in_threads, solve_chunk
+from snugfit.engine.solve import in_threads, solve_chunk, work_per_point
 from snugfit.kernels import state
 from snugfit.lazy import cached_property
 from snugfit.model.function_called import FunctionModel, as_values, call
@@ -31,7 +32,6 @@ from snugfit.uncertainty.scaling import SigmaKind
 # Points times parameters in a chunk. Its fits take about 10 ms, beside which the Python around them is nothing,
 # and under a second even if all are to noise.
 _CHUNK_WORK = 1_600_000
-_SLOWER_IN_PYTHON = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +69,10 @@ class Batch:
 
     def chunks(self, among: Ints | None = None, effort: int = 1) -> list[Chosen]:
         """Runs of fits that each take a moment, even at `effort` times the work of a plain fit."""
-        n_params = len(self.model.params)
-        effort *= (n_params + 1) * (1 + n_params // 8) * (_SLOWER_IN_PYTHON if self.model.expression is None else 1)
+        effort *= work_per_point(self.model, in_python=self._is_called)
         effort *= 1 if self.loss is Loss.SQUARES and not self.curves.about.x_sigma_labels else 4
         # Groups are padded to a common length, which a Python function must not see.
-        is_alone = self.model.expression is None and not self.has_common_x
+        is_alone = self._is_called and not self.has_common_x
         return self.curves.chunks(0 if is_alone else _CHUNK_WORK // effort, among)
 
     def problem(self, fits: Chosen) -> Problem:
@@ -82,6 +81,9 @@ class Batch:
 
     def keep(self, fits: Chosen, problem: Problem, solutions: Solutions, constants: Floats) -> None:
         """Record these fits, with the cost of a constant for each."""
+        for fit in np.flatnonzero(~solutions.converged) if self._is_called else ():
+            one = slice(fit, fit + 1)
+            solutions.put(one, refit_if_linear(Found(problem.take(one), solutions.take(one))).solutions)
         if (is_tiny := solutions.outcomes["ssr"] < LEAST_SSR).any():
             solutions.outcomes["status"][is_tiny & out_of_range(problem)] = state.NOT_FINITE
         records = records_of(problem, solutions, constants, self.sigma_kind, self.curves.n_rows(fits))
@@ -107,22 +109,30 @@ class Batch:
             problem = replace(problem, start=np.full_like(problem.start, np.nan))
             found = Found(problem, solve_chunk(replace(problem, max_evaluations=1)), searched=True)
             found.solutions.outcomes["status"] = record["status"]
+        if self._is_called and not found.solutions.converged[0]:
+            found = refit_if_linear(found)
         return Fit(data, found.problem, found.solutions, self.sigma_kind, found.notes, found.searched, self.seed)
 
     def derive(self, quantity: Model) -> Floats:
         """The value and error of a formula of the parameters, (n_fits, 2)."""
-        found, is_correlated = np.empty((self.n_fits, 2)), self.curves.covariance is not None
+        found, is_alone = np.full((self.n_fits, 2), np.nan), self._is_called or self.curves.covariance is not None
 
         def part(fits: Chosen) -> None:
-            problem = self._single(indices_of(fits)[0])[1] if is_correlated else self.problem(fits)
+            problem = self.fit(indices_of(fits)[0]).problem if is_alone else self.problem(fits)
             with np.errstate(all="ignore"):
                 found[fits] = derived(quantity, problem, self.records[fits])
 
-        chunks = self.curves.chunks(0) if is_correlated else self.chunks()
+        reached = self.records["status"] <= state.UNDETERMINED
+        chunks = self.curves.chunks(0, np.flatnonzero(reached)) if is_alone else self.chunks()
         with progress(len(chunks), "Deriving") as advance:
-            for _ in in_threads(part, chunks, 1 if self.model.expression is None else self.threads):
+            for _ in in_threads(part, chunks, 1 if self._is_called else self.threads):
                 advance(1)
         return found
+
+    @property
+    def _is_called(self) -> bool:
+        """Whether the model is a Python function that could not be traced."""
+        return self.model.expression is None
 
     def _block(self, fits: Chosen) -> tuple[Block, Floats | None]:
         """These curves with the formula's left side applied to y, and the slope of that side if it is not y."""

@@ -22,7 +22,7 @@ class _FitsOfDask(Fits):
 
     def __getitem__(self, key: int | str | tuple[Any, ...]) -> Fit:
         """The whole Fit of one curve, which alone is read."""
-        place, records = self._place(key), self._batch.records
+        place, records = self.place(key), self._batch.records
         one = self._one(place)
         return (replace(one, records=records[place : place + 1]) if len(records) else one.solved()).fit(0)
 
@@ -96,6 +96,10 @@ class LazyFits(_FitsOfDask):
     def findings(self) -> list[Finding]:
         """What to know before trusting these fits, for which every curve is fitted now."""
         return self._computed().findings
+
+    def urgent_findings(self) -> list[Finding]:
+        """Those that a script must not miss, for which every curve is fitted now."""
+        return self._computed().urgent_findings()
 
     def __repr__(self) -> str:
         return f"Lazy fits of {self.model.text}, of shape {self.shape}; .compute() runs them."

@@ -1,6 +1,7 @@
 """Many fits as a report to read, and as plain values for JSON."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,26 +19,22 @@ def overview(fits: "Fits", derive: Sequence[str] = (), most_rows: int = _MOST_RO
     """A row for each of the first fits, and the findings about all."""
     quantities = [(name, values, fits.stderr[name]) for name, values in fits.params.items()]
     quantities += [(found.name, found.value, found.stderr) for found in map(fits.derive, derive)]
-    rows = []
+    rows, has_status = [], not np.all(fits.sound)
     for place in range(min(len(fits), most_rows)):
         at = np.unravel_index(place, fits.shape)
         is_flat = fits.status[at] == "converged" and fits.no_better_than_constant[at]
-        cells = [
-            with_error(float(values[at]), float(errors[at])) if np.isfinite(values[at]) else "-"
-            for _, values, errors in quantities
-        ]
-        ssr = figure(float(fits.ssr[at]), 4) if np.isfinite(fits.ssr[at]) else "-"
-        rows.append(
-            [fits.label(place), *cells, ssr, str(fits.dof[at]), "no signal" if is_flat else str(fits.status[at])]
-        )
-    header = [", ".join(fits.by) or "index", *(name for name, _, _ in quantities), "ssr", "dof", "status"]
+        cells = [_cell(float(values[at]), float(errors[at])) for _, values, errors in quantities]
+        rows.append([fits.label(place), *cells] + ["no signal" if is_flat else str(fits.status[at])] * has_status)
+    header = [", ".join(fits.by) or "index", *(name for name, _, _ in quantities)] + ["status"] * has_status
+    model = fits.model
+    title = f"{model.name}: {model.text}" if model.name not in (None, model.text) else model.text
     blocks: list[Block] = [
-        Heading(f"{len(fits):,} fit{'s' * (len(fits) != 1)} of {fits.model.text}"),
+        Heading(f"{len(fits):,} fit{'s' * (len(fits) != 1)} of {title}"),
         _opening(fits),
         Paragraph(
             f"{np.count_nonzero(fits.sound):,} converged and did better than a constant. Each ± is a standard error."
         ),
-        Grid(header, rows, "l" + "n" * len(quantities) + "rrl"),
+        Grid(header, rows, "l" + "n" * len(quantities) + "l" * has_status),
     ]
     if len(fits) > most_rows:
         blocks.append(Paragraph(f"and {len(fits) - most_rows:,} more; --out (to_frame in Python) gives them all."))
@@ -46,11 +43,19 @@ def overview(fits: "Fits", derive: Sequence[str] = (), most_rows: int = _MOST_RO
     return blocks
 
 
+def _cell(value: float, error: float) -> str:
+    if not np.isfinite(value):
+        return "-"
+    return with_error(value, error) if error else figure(value, 6)
+
+
 def _opening(fits: "Fits") -> Facts:
     """What was read."""
     about, source = fits.about, fits.about.source
     place, counts = ", sheet ".join(filter(None, [source.path, source.sheet])), f"{np.sum(fits.n_points):,} points used"
-    skipped = f"; other lines skipped: {source.lines_skipped:,}" * (source.lines_skipped > 0)
+    skipped = f", {source.lines_skipped:,} other line{'s' * (source.lines_skipped > 1)} skipped" * (
+        source.lines_skipped > 0
+    )
     y = "each column below" if fits.by == ("column",) else about.y_label
     labels = [*(("x", label) for label in about.x_labels), ("y", y), ("Sigma", about.sigma_label)]
     named = [(role, str(label)) for role, label in labels if label and str(label) != role]
@@ -85,5 +90,5 @@ def as_values(fits: "Fits", level: float, derive: Sequence[str]) -> dict[str, An
             }
             for place in range(len(fits))
         ],
-        "findings": [{"code": finding.code, "message": finding.message} for finding in fits.findings],
+        "findings": list(map(asdict, fits.findings)),
     }

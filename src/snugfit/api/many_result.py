@@ -1,7 +1,6 @@
 """The results of many fits."""
 
 import math
-import operator
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -91,6 +90,24 @@ class Fits:
     def label(self, place: int) -> str:
         """The name of the curve at this place in the flattened shape: its label, or an index such as "[2, 5]"."""
         return self.labels[place] if self.labels else f"[{', '.join(map(str, np.unravel_index(place, self.shape)))}]"
+
+    def place(self, key: Any) -> int:
+        """Where in the flattened shape the curve is that this label or index picks."""
+        if isinstance(key, tuple) and len(key) == len(self.by) > 1:
+            key = ", ".join(map(str, key))
+        if isinstance(key, str):
+            if key not in (labels := self.labels or ()):
+                raise InputError(f"There is no curve {key!r}.{suggestion(key, labels)}")
+            return labels.index(key)
+        place, indices, shape = 0, *((key, self.shape) if isinstance(key, tuple) else ((key,), (len(self),)))
+        if not all(hasattr(index, "__index__") for index in indices):
+            raise TypeError(f"Pick one fit by its label or index, not by {key!r}. For several, index .params.")
+        if len(indices) != len(shape) or any(not -n <= i < n for i, n in zip(indices, shape, strict=True)):
+            cure = f" A label is text: use {str(key)!r}." * (str(key) in (self.labels or ()))
+            raise IndexError(f"There is no fit {key} among fits of shape {self.shape}.{cure}")
+        for index, size in zip(indices, shape, strict=True):
+            place = place * size + int(index) % size
+        return place
 
     @property
     def params(self) -> dict[str, Any]:
@@ -229,7 +246,7 @@ class Fits:
 
     def __getitem__(self, key: int | str | tuple[Any, ...]) -> Fit:
         """The whole Fit of one curve: by its label, its index on each axis, or its place in the flattened shape."""
-        return self._batch.fit(self._place(key))
+        return self._batch.fit(self.place(key))
 
     def __repr__(self) -> str:
         from snugfit.api.many_report import overview
@@ -256,22 +273,6 @@ class Fits:
     def _reach(self, level: float) -> Any:
         check_level(level)
         return self._each(partial(reach, level=level, kind=self._batch.sigma_kind, loss=self._batch.loss), float)
-
-    def _place(self, key: Any) -> int:
-        if isinstance(key, tuple) and len(key) == len(self.by) > 1:
-            key = ", ".join(map(str, key))
-        if isinstance(key, str):
-            if key not in (labels := self.labels or ()):
-                raise InputError(f"There is no curve {key!r}.{suggestion(key, labels)}")
-            return labels.index(key)
-        place, indices, shape = 0, *((key, self.shape) if isinstance(key, tuple) else ((key,), (len(self),)))
-        if len(indices) != len(shape) or any(
-            not -n <= operator.index(i) < n for i, n in zip(indices, shape, strict=True)
-        ):
-            raise IndexError(f"There is no fit {key} among fits of shape {self.shape}.")
-        for index, size in zip(indices, shape, strict=True):
-            place = place * size + int(index) % size
-        return place
 
     def _count(self, which: Bools) -> str:
         n = np.count_nonzero(which)

@@ -7,6 +7,7 @@ from snugfit.api.many_result import Fits, beside
 from snugfit.data.convert import library_of
 from snugfit.errors import InputError, listing, suggestion
 from snugfit.expr.parse import parse
+from snugfit.model.combine import expand
 
 
 class Along:
@@ -36,7 +37,7 @@ class Along:
             raise InputError(f"Choose the dimension to fit along with dim=; y has {listing(self.y.dims)}.")
         self.others = [name for name in self.y.dims if name != self.dim]
         if x is None:
-            names = parse(model).names if isinstance(model, str) else ()
+            names = _names_in(model) if isinstance(model, str) else ()
             # An image has coordinates such as x and c, which do not change along a curve and so are no variables.
             along = {name for name, coord in self.y.coords.items() if self.dim in coord.dims}
             x = {name: name for name in names if name in along} or self.y[self.dim]
@@ -104,3 +105,9 @@ class Along:
             ) from None
         lacking = {name: (sizes or {}).get(name, 1) for name in dims if name not in given.dims}
         return given.expand_dims(lacking).transpose(*dims)
+
+
+def _names_in(text: str) -> Sequence[str]:
+    """The names that the user wrote, other than those of built-in models."""
+    expansion = expand(text)
+    return parse(text).names if expansion is None or expansion.is_doubtful else expansion.own

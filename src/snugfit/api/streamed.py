@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from snugfit.api.fit import check_range
+from snugfit.api.functions import refit_if_linear
 from snugfit.api.options import check_search
 from snugfit.api.posing import check_size, posed
 from snugfit.api.streamed_result import StreamedFit
 from snugfit.api.survey import Reader, Survey, at_zero, glimpse, names_of, on_points, survey
+from snugfit.arrays import POINT_ARRAYS
 from snugfit.data.dataset import Dataset
 from snugfit.data.pieces import Piece, Pieces
-from snugfit.data.sample import taken
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.solutions import Status
 from snugfit.engine.stream import Measured, measured, merged, solve_from_factor, solve_streamed
@@ -50,6 +51,9 @@ def fit_pieces(
         found = Found(at_zero(problem), solutions)
     else:
         near = _start(problem, seen, partial(best_fit, is_started=is_started, search=search, seed=seed))
+        if problem.model.expression is None and not near.solutions.converged[0]:
+            near = refit_if_linear(near)
+            problem = replace(problem, model=near.problem.model)
         _check_pointwise(problem, near)
         solutions = solve_streamed(problem, near.solutions, measure)
         found = near._replace(problem=replace(problem, start=near.problem.start), solutions=solutions)
@@ -85,7 +89,7 @@ def _open(pieces: Pieces, reader: Reader) -> tuple[Reader, Model, Dataset]:
 def _peek(reader: Reader, piece: Piece, most: int = _MOST_HEAD) -> tuple[Sequence[Any], tuple[Model, Dataset] | None]:
     """The piece's earliest dates, and the Model with the first few points."""
     part, opened = reader.open(piece)
-    return part.earliest, opened and (opened[0], taken(opened[1], np.arange(min(len(opened[1].y), most))))
+    return part.earliest, opened and (opened[0], opened[1].take(np.arange(min(len(opened[1].y), most))))
 
 
 def _start(problem: Problem, seen: Survey, find: Callable[[Problem], Found]) -> Found:
@@ -101,12 +105,8 @@ def _start(problem: Problem, seen: Survey, find: Callable[[Problem], Found]) -> 
 
 def _check_pointwise(problem: Problem, near: Found) -> None:
     """Refuse a Python function whose value at one x depends on the others, as with a running sum."""
-    model, params, x = problem.model, near.solutions.params, problem.x[0]
-    if model.expression is not None or x.shape[1] < 2:
-        return
-    whole = model.values(params, x)[0]
-    halves = np.concatenate([model.values(params, half.copy())[0] for half in np.array_split(x, 2, axis=1)])
-    if np.fmax.reduce(np.abs(halves - whole)) > 1e-9 * np.fmax.reduce(np.abs(whole)):
+    model = problem.model
+    if model.depends_on_other_points(near.solutions.params[0], problem.x[0]):
         raise InputError(
             f"The value of {model.text} at one x depends on the other points, so it cannot be fitted in pieces. "
             "Write it point by point, or use stream=False."
@@ -115,7 +115,7 @@ def _check_pointwise(problem: Problem, near: Found) -> None:
 
 def _bare(problem: Problem) -> Problem:
     """The Problem without its points, as it is sent to each piece."""
-    present = [name for name in ("x", "y", "sigma", "x_sigma") if getattr(problem, name) is not None]
+    present = [name for name in POINT_ARRAYS if getattr(problem, name) is not None]
     return replace(problem, **{name: getattr(problem, name)[..., :0].copy() for name in present})
 
 

@@ -23,6 +23,10 @@ def stack_of(
     """The curves in y. A fault in what all curves share raises InputError; one in a single curve is left to it."""
     if y is None:
         raise InputError("y is missing: give x and y, or data=.")
+    if isinstance(y, Mapping):
+        raise InputError("y is a mapping; pass it as data=, and each of its columns is a curve.")
+    if isinstance(y, list | tuple) and len({len(row) for row in y if hasattr(row, "__len__")}) > 1:
+        raise InputError("The curves in y differ in length; pad them with NaN, or give one long table and by=.")
     stack = _numbers(y, "y")
     if stack.dtype.kind not in "fiub" or not stack.ndim or not stack.shape[-1]:
         raise InputError(f"y must be numbers, with the points along its last axis; it has shape {stack.shape}.")
@@ -83,7 +87,8 @@ def _axis(given: Any, name: str, shape: tuple[int, ...], rows: Rows) -> tuple[An
         label = axis_label(column)
         values = as_floats(column.values, label.origin).reshape(values.shape)
     if values.shape[-1:] != shape[-1:] or not _broadcasts(values.shape, shape):
-        cure = " The points must lie along the last axis of y: see np.moveaxis." if values.size in shape[:-1] else ""
+        turn = "see np.moveaxis, or pass a table whose columns are curves as data="
+        cure = f" The points must lie along the last axis of y: {turn}." if values.size in shape[:-1] else ""
         raise InputError(
             f"{name} has shape {values.shape} but y has shape {shape}; give it the shape {shape[-1:]}, or y's.{cure}"
         )

@@ -1,6 +1,7 @@
 """Many curves, kept as the caller gave them and turned into float64 a block at a time."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from snugfit.arrays import Floats, Ints
 from snugfit.data.column import Column
 from snugfit.data.convert import as_array
 from snugfit.data.dataset import Dataset, Label, Rows
-from snugfit.data.gather import label_for
+from snugfit.data.gather import NoPointsError, label_for, rows_dropped
 from snugfit.errors import Finding
 
 # Some curves of a batch, by their places in its flattened shape.
@@ -103,10 +104,9 @@ class Curves:
         n_rows, findings = len(rows.numbers), self.about.findings
         is_outside = self._is_outside(x[0, 0, :n_rows])
         if (dropped := np.flatnonzero(np.isnan(y[0, :n_rows]) & ~is_outside)).size:
-            message = (
-                f"{len(dropped):,} of {n_rows:,} rows had a missing value, and were dropped: {rows.name(dropped)}."
-            )
-            findings += (Finding("rows_dropped", message),)
+            roles = ["x", "y", "sigma"][: 2 + (sigma is not None)]
+            with suppress(NoPointsError):  # The status says that.
+                findings += (rows_dropped(rows.take(dropped), len(dropped), n_rows, roles),)
         if (bad := np.flatnonzero(np.isinf(y[0, :n_rows]))).size:
             message = (
                 f"The curve was not fitted, because of {rows.name(bad)}: an infinite value, a sigma of zero or less, "

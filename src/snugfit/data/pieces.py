@@ -81,9 +81,9 @@ class DaskPieces(Pieces):
 
 
 def _dask_threads() -> int:
-    if "distributed" in sys.modules:
+    if distributed := sys.modules.get("distributed"):
         with suppress(ValueError):  # There is no cluster.
-            return max(sum(sys.modules["distributed"].get_client().nthreads().values()), 1)
+            return max(sum(distributed.get_client().nthreads().values()), 1)
     return int(sys.modules["dask.system"].CPU_COUNT)
 
 
@@ -104,7 +104,7 @@ def pieces_of(data: Any, arguments: Mapping[str, Any], *, sheet: Any = None, **r
         if not all(leaf is None or np.isscalar(leaf) for leaf in _leaves(value)):
             raise InputError(f"{name} is an array, but the data are read in pieces. Make it a column, and name that.")
     spelling = spelling_of(reading["missing"], reading["dates"], reading["decimal"])
-    if library_of(data) == "dask":
+    if library_of(data) == "dask" and not hasattr(data, "chunks") and hasattr(type(data), "npartitions"):
         delayed, share = sys.modules["dask"].delayed, 1 / data.npartitions
         make = partial(_partition, spelling, arguments, share)
         return DaskPieces([delayed(make, traverse=False)(*pair) for pair in enumerate(data.to_delayed())])
