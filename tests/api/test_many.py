@@ -294,3 +294,21 @@ def test_a_called_function_of_nearly_parallel_terms_is_solved(start):
 def test_a_function_takes_a_row_of_starts_for_each_fit(n_fits):
     y, start = curves(n_fits), np.tile([90.0, 3.5, 8.0], (n_fits, 1))
     assert_same(sf.fit_many(decay, X, y, start=start), 2, sf.fit(DECAY, X, y[2]))
+
+
+def test_a_function_is_read_as_fit_reads_it():
+    def plane(Time, Temp, a, b):
+        return a * Time + b * Temp
+
+    y = curves(2)
+    table = {"Time (s)": X, "Temp": X**2, "A1": y[0], "A2": y[1]}
+    expected = sf.fit("a*x + b*x^2", X, y[1])
+    assert_same(sf.fit_many(plane, y="A*", data=table), 1, expected)
+    assert_same(sf.fit_many(lambda x, a, b: a * x[:, 0] + b * x[:, 1], np.c_[X, X**2], y), 1, expected)
+    fits = sf.fit_many(untraceable, X, y, start=START)
+    assert fits.findings[0].code == "finite_differences" and fits.findings[0] in fits[0].findings
+
+
+def test_a_left_side_that_holds_x_cannot_go_with_errors_in_x():
+    with pytest.raises(sf.InputError, match="x_sigma cannot"):
+        sf.fit_many("y/x = a + b*x", X, curves(2), sigma=0.3, x_sigma=0.1)

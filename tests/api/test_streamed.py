@@ -271,3 +271,9 @@ def test_a_called_function_of_nearly_parallel_terms_is_solved():
 
     streamed, expected = sf.fit(cubic, 3 * X + 1990, Y, stream=True), sf.fit("poly3", 3 * X + 1990, Y)
     assert streamed.params == pytest.approx(expected.params, rel=1e-5)
+
+
+def test_a_parameter_on_a_bound_has_an_interval():
+    streamed, whole = both(DECAY, X, Y, bounds={"c": (1.002, None)})
+    assert streamed.params["c"] == streamed.interval()["c"][0] == 1.002
+    assert np.ptp(streamed.interval()["c"]) == pytest.approx(np.ptp(whole.interval()["c"]), rel=0.1)

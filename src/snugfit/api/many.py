@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from snugfit.api.functions import findings_on, named_columns
 from snugfit.api.many_batch import Batch
 from snugfit.api.many_result import Fits, warn_of
 from snugfit.api.models import resolve_model
 from snugfit.api.options import Parameters, by_name, check_search, noise_options, parameter_options, refuse_unknown
-from snugfit.api.prepare import left_names
+from snugfit.api.prepare import check_left_side, left_names
 from snugfit.data.convert import library_of
 from snugfit.data.curve_arrays import stack_of
 from snugfit.data.curve_tables import columns_of, groups_of
@@ -19,6 +23,8 @@ from snugfit.data.files.read import as_table
 from snugfit.data.roles import as_meant
 from snugfit.data.table import Table
 from snugfit.errors import InputError
+from snugfit.model.function import model_with_options
+from snugfit.model.function_names import call_with, named
 from snugfit.model.model import Model
 
 
@@ -94,8 +100,7 @@ def _fits(model: Any, x: Any, y: Any, table: Table | None, by: Any, x_range: Any
         taken = () if table is None else as_meant(y, given["sigma"], given["x_sigma"], by)
         resolved = resolve_model(model, table, np.empty(1) if _is_one_variable(model, x, y) else x, taken)
         response, others = left_names(resolved)
-        if others and (table is None or given["x_sigma"] is not None):
-            raise InputError(f"The left side uses {others[0]}, which needs a column in data= and no x_sigma.")
+        check_left_side(resolved, has_table=table is not None, has_x_sigma=given["x_sigma"] is not None)
         curves = _curves((*resolved.variables, *others), response, x, y, table, by, columns)
     about = curves.about
     loss, kind = noise_options(
@@ -143,15 +148,12 @@ def _function_and_curves(
     function: Any, x: Any, y: Any, table: Table | None, by: Any, columns: dict[str, Any], given: dict[str, Any]
 ) -> tuple[Model, Curves]:
     """A Python function's Model, checked on the x of the first curve."""
-    from snugfit.model.function import model_with_options
-    from snugfit.model.function_names import arguments_of, leading_variables, named
-
-    names = x if isinstance(x, Mapping) else table.columns if x is None and table is not None else ()
-    variables = spread = leading_variables(
-        arguments_of(function), {name for name in names if name != y} if table else names
-    )
+    is_pattern = table is not None and isinstance(y, str) and "*" in y
+    variables = spread = named_columns(function, x, None if is_pattern else y, table)
+    in_columns = isinstance(x, np.ndarray) and x.ndim == 2 and x.shape[:1] == np.shape(y)[-1:] != x.shape[1:]
+    x = tuple(x.T) if in_columns else x
     if not spread:
-        is_one = x is None or isinstance(x, str | Mapping) or _is_one_variable(function, x, y)
+        is_one = x is None or isinstance(x, str) or _is_one_variable(function, x, y)
         variables = ("x",) if is_one else tuple(f"x{k + 1}" for k in range(len(x)))
     curves = _curves(variables, None, x, y, table, by, columns)
     first = curves.first_x() if curves.n_curves else np.ones((len(variables), 1))
@@ -159,7 +161,10 @@ def _function_and_curves(
     first = first.compress(is_usable, axis=1) if is_usable.any() else np.ones(first.shape)
     start = _by_parameter(given["start"], curves)
     own = named(function, len(variables), start, given["fixed"], is_spread=bool(spread))
-    return model_with_options(own, first, start, given["bounds"], given["fixed"]), curves
+    if in_columns and len(variables) > 1:
+        own = own._replace(function=partial(call_with, own.function, attrgetter("T")))
+    model = model_with_options(own, first, start, given["bounds"], given["fixed"])
+    return model, replace(curves, about=replace(curves.about, findings=(*curves.about.findings, *findings_on(model))))
 
 
 def _by_parameter(start: Any, curves: Curves) -> Any:

@@ -10,11 +10,11 @@ import numpy as np
 from snugfit.api.fit import LEAST_SSR, out_of_range
 from snugfit.api.functions import refit_if_linear
 from snugfit.api.options import Parameters
-from snugfit.api.prepare import transformed
+from snugfit.api.prepare import left_label, transformed
 from snugfit.api.result import Fit
 from snugfit.arrays import Floats, Ints
 from snugfit.data.curves import Block, Chosen, Curves, indices_of
-from snugfit.data.dataset import Dataset, Label
+from snugfit.data.dataset import Dataset
 from snugfit.engine.problem import FULL_TOLERANCE, QUICK_TOLERANCE, Loss, Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import in_threads, solve_chunk, work_per_point
@@ -180,7 +180,7 @@ class Batch:
             problem = replace(problem, model=replace(self.model, function=whole, known={}))
         data = replace(data, variables=self.model.variables, x_labels=data.x_labels[:n])
         if slopes is not None:
-            data = replace(data, y_label=Label(self.model.text.partition("=")[0].strip()))
+            data = replace(data, y_label=left_label(self.model, data.y_label))
         if covariance is None or not len(used):
             return data, problem
         if slopes is None and len(used) == len(covariance):

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from snugfit.rounding import figure, with_error
-from snugfit.show.document import Block, Bullets, Facts, Grid, Heading, Paragraph
+from snugfit.show.document import Block, Facts, Grid, Heading, Paragraph
+from snugfit.show.sections import warnings
 
 if TYPE_CHECKING:
     from snugfit.api.many_result import Fits
@@ -38,9 +39,7 @@ def overview(fits: "Fits", derive: Sequence[str] = (), most_rows: int = _MOST_RO
     ]
     if len(fits) > most_rows:
         blocks.append(Paragraph(f"and {len(fits) - most_rows:,} more; --out (to_frame in Python) gives them all."))
-    if findings := fits.findings:
-        blocks += [Heading("Findings"), Bullets([finding.message for finding in findings])]
-    return blocks
+    return [*blocks, *warnings(fits.findings)]
 
 
 def _cell(value: float, error: float) -> str:

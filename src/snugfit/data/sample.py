@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from snugfit.arrays import Ints
+from snugfit.arrays import POINT_ARRAYS, Ints
 from snugfit.data.dataset import Dataset, Rows
 
 # The sample is runs of neighbouring rows, spread over the data: single rows would hide noise that neighbours share.
 N_RUNS, RUN = 512, 128
-_ARRAYS = ("x", "y", "sigma", "x_sigma")
 
 
 def extremes(data: Dataset) -> Ints:
@@ -24,21 +23,15 @@ def sample_of(data: Dataset, share: float, rng: np.random.Generator) -> Dataset:
     n_runs = max(round(N_RUNS * share), 1)
     stretch = n_points // n_runs
     if stretch <= RUN:
-        return taken(data, np.arange(n_points))
+        return data.take(np.arange(n_points))
     # A run lies anywhere in its stretch, so that no period in the data can line up with the runs.
     starts = np.arange(n_runs) * n_points // n_runs + rng.integers(stretch - RUN + 1, size=n_runs)
-    return taken(data, np.union1d(starts[:, None] + np.arange(RUN), extremes(data)))
-
-
-def taken(data: Dataset, points: Ints) -> Dataset:
-    """A copy of these points."""
-    arrays = {name: getattr(data, name).take(points, -1) for name in _ARRAYS if getattr(data, name) is not None}
-    return replace(data, row_names=data.row_names.take(points), **arrays)
+    return data.take(np.union1d(starts[:, None] + np.arange(RUN), extremes(data)))
 
 
 def joined(parts: Sequence[Dataset]) -> Dataset:
     """The points of all the parts, under the labels of the first."""
-    present = [name for name in _ARRAYS if getattr(parts[0], name) is not None]
+    present = [name for name in POINT_ARRAYS if getattr(parts[0], name) is not None]
     arrays = {name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in present}
     rows = Rows(parts[0].row_names.noun, np.concatenate([part.rows for part in parts]))
     return replace(parts[0], row_names=rows, **arrays)  # type: ignore[arg-type]

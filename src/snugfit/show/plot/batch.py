@@ -41,6 +41,7 @@ class Batch(Protocol):
     @property
     def sound(self) -> Bools: ...
     def label(self, place: int) -> str: ...
+    def place(self, key: Any) -> int: ...
     def __getitem__(self, key: Any) -> Fitted: ...
 
 
@@ -150,8 +151,8 @@ def _as_numbers(labels: Sequence[str] | None) -> Floats | None:
 
 def plot_curves(fits: Batch, which: Any = None, *, xscale: str | None = None, yscale: str | None = None) -> Figure:
     """A small plot of each fit in `which`: labels, indices or a mask. By default, 24 spread through the batch."""
-    sound, labels = np.asarray(fits.sound), fits.labels
-    indices, n_wanted = _chosen_fits(which, sound.shape, labels)
+    sound = np.asarray(fits.sound)
+    indices, n_wanted = _chosen_fits(fits, which, sound.shape)
     sheet, panels = Sheet.wrapped(len(indices), 1.7, 1.2, max(4, int(np.sqrt(1.5 * len(indices)))))
     drawn = [fits[index] for index in indices]
     has_one_y = len({fit.data.y_label for fit in drawn}) == 1
@@ -176,7 +177,7 @@ def _draw_small(ax: Axes, fit: Fitted, xscale: str | None, yscale: str | None, n
     draw_fit(Panel.on(ax, scene.across, scene.up, **named), scene, RED)
 
 
-def _chosen_fits(which: Any, shape: tuple[int, ...], labels: Sequence[str] | None) -> tuple[list[int], int]:
+def _chosen_fits(fits: Batch, which: Any, shape: tuple[int, ...]) -> tuple[list[int], int]:
     """Flat indices, and the number of fits from which they were spread."""
     places = np.arange(int(np.prod(shape))).reshape(shape)
     if which is None or getattr(which, "dtype", None) == np.bool_:
@@ -189,16 +190,14 @@ def _chosen_fits(which: Any, shape: tuple[int, ...], labels: Sequence[str] | Non
             isinstance(which, tuple) and len(which) == len(shape) > 1
         )
         keys = [which] if is_one else which
-        wanted = indices = np.array([_place(key, places, labels) for key in keys])
+        wanted = indices = np.array([_place(fits, key) for key in keys])
     if not 0 < len(indices) <= _MOST_CURVES:
         raise InputError(f"which picks {len(indices):,} fits; one figure has room for 1 to {_MOST_CURVES}.")
     return indices.tolist(), len(wanted)
 
 
-def _place(key: Any, places: Any, labels: Sequence[str] | None) -> int:
+def _place(fits: Batch, key: Any) -> int:
     try:
-        if isinstance(key, str):
-            return (labels or ()).index(key)
-        return int(places[tuple(key)] if np.ndim(key) else places.flat[key])
-    except (ValueError, IndexError, TypeError):
-        raise InputError(f"which names {key!r}, which is no label or index of fits of shape {places.shape}.") from None
+        return fits.place(tuple(key) if np.ndim(key) else key)
+    except (IndexError, TypeError) as error:
+        raise InputError(str(error)) from None
