@@ -185,7 +185,7 @@ def test_a_simple_function_is_traced_again_when_anything_that_it_reads_has_chang
 
     def check():
         steps = trace(function, 2, 1)
-        assert steps is trace(function, 2, 1)
+        assert trace(function, 2, 1) is trace(function, 2, 1)
         assert steps not in seen
         seen.append(steps)
         check_values(function)
@@ -223,6 +223,6 @@ def test_no_other_function_is_taken_to_be_unchanged():
         lambda x, a, b: a * x * drawn(0),
         lambda x, a, b: a * x * time.perf_counter_ns(),
     ):
-        before = trace(function, 2, 1)
+        _, before = trace(function, 2, 1), trace(function, 2, 1)
         box.k = listed[0] = array[()] = box.k + 1
         assert trace(function, 2, 1) != before

@@ -14,12 +14,12 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.engine.evaluator import Evaluator
+from snugfit.engine.linear import solve_linear
 from snugfit.engine.linearisation import Linearisation
-from snugfit.engine.plan import plan_for
+from snugfit.engine.plan import Plan, plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import Solutions
-from snugfit.engine.solve import solve
 from snugfit.kernels.state import CONVERGED
 from snugfit.model.formula import formula_model
 from snugfit.model.model import Model
@@ -54,15 +54,15 @@ def polyfit(
     if rcond is None:
         rcond = n_points * (float(np.finfo(x.dtype).eps) if x.dtype.char in "ef" else _EPSILON)
     is_one_curve = y.ndim == 1 and y.dtype.kind != "c"
-    problem = _problem(x, y if is_one_curve else np.zeros(n_points), w, order)
-    solutions = solve(problem)
+    problem, plan = _problem(x, y if is_one_curve else np.zeros(n_points), w, order), _plan(order)
+    solutions = solve_linear(problem, plan)
     is_clear = _has_clear_rank(solutions, n_points, rcond)
     if is_clear and is_one_curve and not (full or cov):
         return solutions.params[0]
     if is_one_curve and not is_clear and not np.isfinite(y).all():
         # The engine would leave such a point out, where NumPy lets it spoil its curve.
         is_one_curve, problem = False, replace(problem, y=np.zeros((1, n_points)))
-        solutions = solve(problem)
+        solutions = solve_linear(problem, plan)
 
     singular, root = _truncated(problem, rcond) if full or not is_clear else (None, None)
     rank = order if root is None else root.shape[1]
@@ -117,16 +117,20 @@ def _problem(x: Any, y: Any, w: Any, order: int) -> Problem:
     return Problem(model, x[None, None], y[None], start, sigma, tolerance=_TOLERANCE)
 
 
+@lru_cache(maxsize=64)
+def _plan(order: int) -> Plan:
+    return plan_for(_problem(np.empty(0), np.empty(0), None, order))
+
+
 def _powers(problem: Problem) -> Floats:
     return problem.model.columns(problem.start[0], problem.x[0])[1:]
 
 
 def _has_clear_rank(solutions: Solutions, n_points: int, rcond: float) -> bool:
     """Whether all points were fitted, and no singular value of the unit powers can be rcond of the largest."""
-    outcome, factor = solutions.outcomes[0], solutions.factor
-    if outcome["status"] != CONVERGED or outcome["n_points"] < n_points or factor is None:
+    *_, inflation, status, n_used, _, _ = solutions.outcomes.item(0)
+    if status != CONVERGED or n_used < n_points or (factor := solutions.factor) is None:
         return False
-    inflation = float(outcome["inflation"])
     if solutions.working is not None:
         with np.errstate(all="ignore"):
             columns = np.linalg.solve(solutions.working.conversion.T, factor[:-1, :-1].T)
@@ -136,7 +140,7 @@ def _has_clear_rank(solutions: Solutions, n_points: int, rcond: float) -> bool:
 
 def _truncated(problem: Problem, rcond: float) -> tuple[Floats, Floats]:
     """The singular values of the powers as unit columns, and the directions that `rcond` keeps."""
-    evaluate = Evaluator(replace(problem, y=np.zeros(problem.y.shape)), plan_for(problem), 0)
+    evaluate = Evaluator(replace(problem, y=np.zeros(problem.y.shape)), _plan(problem.start.size), 0)
     whole = np.empty((problem.start.size + 1,) * 2)
     evaluate.careful = True
     evaluate(problem.start[0], 0.0, whole)

@@ -57,8 +57,7 @@ def run(problem: Problem, plan: Plan) -> Results:
     robust = plan.method.loss > POISSON
     if longest > LONG_CURVE or needs_columns(problem):
         for fit in range(problem.n_fits):
-            evaluate = evaluator_for(problem.one(fit), plan, int(robust))
-            drive(plan, bounds_of(problem, plan), evaluate, results, fit, evaluate.kept[0] if robust else None)
+            _drive_one(problem.one(fit), plan, results, fit)
         return results
     tape = tape_for(problem)
     solve_batch(
@@ -68,6 +67,17 @@ def run(problem: Problem, plan: Plan) -> Results:
         results.params, results.errors, results.factors, results.outcomes,
     )  # fmt: skip
     return results
+
+
+def _drive_one(problem: Problem, plan: Plan, results: Results, fit: int, *, is_hasty: bool = True) -> None:
+    robust = plan.method.loss > POISSON
+    evaluate = evaluator_for(problem, plan, int(robust))
+    if is_hasty:
+        evaluate.allow_short_cuts()
+    drive(plan, bounds_of(problem, plan), evaluate, results, fit, evaluate.kept[0] if robust else None)
+    if evaluate.was_misled(results.outcomes["inflation"].item(fit)):
+        results.params[fit] = problem.start[0]
+        _drive_one(problem, plan, results, fit, is_hasty=False)
 
 
 @lru_cache(maxsize=16)

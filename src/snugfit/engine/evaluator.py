@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import count
 
 import numpy as np
 
@@ -12,15 +13,15 @@ from snugfit.expr.flatten import flatten
 from snugfit.expr.graph import symbol
 from snugfit.kernels.measure import KEPT_X, measure, scratch_size
 from snugfit.kernels.opcodes import WIDTH, Tape
-from snugfit.kernels.shifts import MOST_SLIDES
-from snugfit.model.function_called import OUT_OF_DOMAIN, Caught, Differences, FunctionModel, hushed
+from snugfit.kernels.shifts_called import room_to_slide, slide_called
+from snugfit.model.function_called import OUT_OF_DOMAIN, Caught, Differences, FunctionModel, hushed, scalars
 
 # The cost, the ssr, the points used and the sum of weighted y**2.
 Totals = tuple[float, float, int, float]
 _Data = tuple[Floats, Floats, Floats, Floats]
 
 _SURELY_WORSE = 1.001  # The solver rejects a trial whose cost is this many times the least so far.
-_SETTLED = 1e-6  # In sigmas of x, the shift below which points have found their places on a called function.
+_SETTLED = 1e-9  # In sigmas of x, how near to their places on a called function the points are brought.
 
 
 def tape_for(problem: Problem) -> Tape:
@@ -55,6 +56,13 @@ class Evaluator:
         """Write the factor at these parameters, and return the totals."""
         return self.measure(params, self.data(params), scale, self.kept, factor)
 
+    def allow_short_cuts(self) -> None:
+        """Let later evaluations rest on what the first suggests. The fit counts only if it never `was_misled`."""
+
+    def was_misled(self, inflation: float) -> bool:
+        """Whether a short cut was taken that does not hold where the fit ended, with this inflation of its errors."""
+        return False
+
     def measure(self, params: Floats, data: _Data, scale: float, kept: Floats, factor: Floats) -> Totals:
         cost, ssr, n_used, size, self.careful = measure(
             self.tape, self.plan.method, self.plan.free, params, *data,
@@ -79,7 +87,7 @@ class ColumnEvaluator(Evaluator):
         problem = self.problem
         if problem.cov_root is None:
             return columns[None], *data_of(problem)[1:]
-        rows = whiten(problem.cov_root, np.concatenate([problem.y, columns]))
+        rows = problem.weighted(np.concatenate([problem.y, columns]))
         return rows[None, 1:], rows[:1], NO_MATRIX, NO_CUBE
 
 
@@ -96,10 +104,10 @@ class FunctionEvaluator(ColumnEvaluator):
         self.model, self.x = problem.model, problem.x[0]
         self.differences = Differences(self.model, plan.free, *bounds_of(problem, plan), self.n_points)
         asked, given = problem.start[0].tolist(), self.model.start.tolist()
-        self.is_users = all(asked[j] == given[j] for j in plan.free.tolist())
+        self.is_users = asked == given or all(asked[j] == given[j] for j in plan.free.tolist())
         is_last_chance = not self.model.has_answered and problem.max_evaluations is None
         self.caught: Caught = () if self.is_users or is_last_chance else OUT_OF_DOMAIN
-        self.least_cost, self.is_wary = math.inf, False
+        self.least_cost, self.is_wary, self.last = math.inf, False, problem.start[0]
         # The rows are filled in place, so only correlated points need them passed anew.
         self.passed = self.passing(self.differences.rows) if problem.cov_root is None else None
 
@@ -117,9 +125,9 @@ class FunctionEvaluator(ColumnEvaluator):
     def _evaluate(self, params: Floats, scale: float, factor: Floats) -> Totals:
         if self.problem.x_sigma is not None:
             return self._at_nearest_x(params, scale, factor, self.problem.x_sigma[0])
-        model, rows = self.model, self.differences.rows
+        model, rows, self.last = self.model, self.differences.rows, params.copy()
         known = model.known.pop((params.tobytes(), self.x.tobytes()), None) if model.known else None
-        rows[0] = model.value(list(params), self.x, self.caught) if known is None else known
+        rows[0] = model.value(scalars(params), self.x, self.caught) if known is None else known
         # Once a step has failed, others will, and those need no derivatives.
         if self.is_wary:
             totals = self.measure(params, self.passed or self.passing(rows), scale, self.kept, factor)
@@ -134,28 +142,30 @@ class FunctionEvaluator(ColumnEvaluator):
         return totals
 
     def _at_nearest_x(self, params: Floats, scale: float, factor: Floats, x_sigma: Floats) -> Totals:
-        """Slide each point to its nearest place on the curve, by the method and symbols of `kernels.shifts`."""
+        """Slide each point to its nearest place on the curve, and measure it there."""
         assert self.problem.sigma is not None
-        y, sigma, rows = self.problem.y[0], self.problem.sigma[0], self.differences.rows
-        u, direction = np.zeros((2, *self.x.shape))
-        stride, least = np.ones(len(y)), np.full(len(y), np.inf)
-        for _ in range(MOST_SLIDES):
-            trial = u + stride * direction
-            x = self.x + trial * x_sigma
-            rows[0] = self.model.value(list(params), x, self.caught)
-            h = np.where(x_sigma > 0, self.model.slopes(params, x, rows[0], OUT_OF_DOMAIN) * x_sigma / sigma, 0.0)
-            miss = (y - rows[0]) / sigma
-            e, v, cost = miss + (h * trial).sum(axis=0), 1 + (h * h).sum(axis=0), miss**2 + (trial**2).sum(axis=0)
-            better = cost <= least * (1 + _SETTLED**2)
-            u, direction = np.where(better, trial, u), np.where(better, h * e / v - trial, direction)
-            stride, least = np.where(better, np.minimum(2 * stride, 1.0), stride / 4), np.fmin(cost, least)
-            if not (np.abs(stride * direction) > _SETTLED).any():
+        model, rows, x = self.model, self.differences.rows, self.x.copy()
+        points, is_settled = np.concatenate([self.problem.y, self.problem.sigma]), False
+        tape, scratch = room_to_slide(*x.shape)
+        for attempt in count():
+            rows[0] = model.value(scalars(params), x, self.caught)
+            slopes = model.slopes(params, x, rows[0], OUT_OF_DOMAIN)
+            is_moving = slide_called(tape, rows[0], slopes, x_sigma, attempt, is_settled, _SETTLED, scratch, x, points)
+            if is_settled:
                 break
+            is_settled = not is_moving
         self.differences.fill(params, x, self.caught)
-        moved = np.where(np.isfinite(rows[0] + e), rows[0] + e * sigma, y)
-        self.kept[KEPT_X:, : len(y)] = x[: max(len(self.kept) - KEPT_X, 0)]
-        data = rows[None], moved[None], (sigma * np.sqrt(v))[None], NO_CUBE
-        return self.measure(params, data, scale, self.kept[:KEPT_X], factor)
+        self.kept[KEPT_X:, : self.n_points] = x[: max(len(self.kept) - KEPT_X, 0)]
+        return self.measure(params, (rows[None], points[:1], points[1:], NO_CUBE), scale, self.kept[:KEPT_X], factor)
+
+    def allow_short_cuts(self) -> None:
+        self.differences.may_infer = self.problem.x_sigma is None
+
+    def was_misled(self, inflation: float) -> bool:
+        if not self.differences.has_inferred:
+            return False
+        with np.errstate(all="ignore") if self.is_users else hushed():
+            return not self.differences.inference_holds(self.last, self.x, inflation)
 
 
 def evaluator_for(problem: Problem, plan: Plan, n_kept: int) -> Evaluator:

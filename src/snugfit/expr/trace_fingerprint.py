@@ -5,8 +5,9 @@ functions and other simple functions. Whatever is not known to be harmless count
 """
 
 import dis
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
+from itertools import count
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -32,7 +33,8 @@ def fingerprint(function: Any, depth: int = 0) -> Hashable | None:
     if type(function) is not FunctionType or function.__kwdefaults__ or depth > _MOST_DEPTH:
         return None
     code, cells, marks = function.__code__, function.__closure__ or (), []
-    if (reads := _reads(code)) is None:
+    # Reading the code takes longer than a trace, so a function that is used once is spared it.
+    if not (next(_sightings(code)) or depth) or (reads := _reads(code)) is None:
         return None
     values = [*function.__defaults__] if function.__defaults__ else []
     for source, attributes in reads:
@@ -53,6 +55,11 @@ def fingerprint(function: Any, depth: int = 0) -> Hashable | None:
             return None
         marks.append(value)
     return code, *marks
+
+
+@lru_cache(maxsize=256)
+def _sightings(code: CodeType) -> Iterator[int]:
+    return count()
 
 
 @lru_cache(maxsize=256)
