@@ -1,7 +1,10 @@
 import sys
 
+import dask.array as da
+import numpy as np
 import pytest
 
+import snugfit as sf
 from snugfit import progress as module
 
 
@@ -15,3 +18,13 @@ def test_only_a_terminal_sees_the_outermost_bar(is_terminal, monkeypatch, capsys
     shown = capsys.readouterr().err
     assert ("Outer [######" in shown and "25%" in shown) if is_terminal else not shown
     assert "Inner" not in shown
+
+
+def test_the_blocks_of_a_dask_array_share_one_bar(monkeypatch, capsys):
+    monkeypatch.setattr(module, "_PATIENCE", -1)
+    monkeypatch.setattr(module, "_REDRAW", -1)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    x = np.arange(5.0)
+    sf.fit_many("m*x", x, da.ones((8, 5), chunks=(2, 5)) * x).compute()
+    shares = [int(bar.split()[-1][:-1]) for bar in capsys.readouterr().err.split("\r") if "%" in bar]
+    assert shares == sorted(shares) and set(shares) - {0} == {25, 50, 75, 100}

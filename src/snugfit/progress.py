@@ -16,10 +16,9 @@ _one_bar = threading.Lock()
 def progress(total: int, label: str) -> Iterator[Callable[[int], None]]:
     """A function to call with each further amount done, out of `total`. The bar is erased at the end.
 
-    While one piece of work has the bar, work inside it or on other threads shows none.
+    While one piece of work has the bar, work inside it shows none.
     """
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (watched and _one_bar.acquire(blocking=False)):
+    if not (_is_watched() and _one_bar.acquire(blocking=False)):
         yield lambda amount: None
         return
     done, drawn, due = 0, "", time.monotonic() + _PATIENCE
@@ -38,3 +37,11 @@ def progress(total: int, label: str) -> Iterator[Callable[[int], None]]:
         _one_bar.release()
         if drawn:
             print(f"\r{' ' * len(drawn)}\r", end="", file=sys.stderr, flush=True)
+
+
+def _is_watched() -> bool:
+    """Whether someone waits for this very work. That of another thread or of a worker process is only a part."""
+    processes = sys.modules.get("multiprocessing")
+    if threading.current_thread() is not threading.main_thread() or (processes and processes.parent_process()):
+        return False
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

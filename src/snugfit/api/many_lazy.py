@@ -14,6 +14,7 @@ from snugfit.api.result import Fit
 from snugfit.errors import Finding
 from snugfit.lazy import cached_property
 from snugfit.model.model import Model
+from snugfit.progress import progress
 from snugfit.uncertainty.records import Records, record_type
 
 
@@ -27,7 +28,7 @@ class _FitsOfDask(Fits):
         return (replace(one, records=records[place : place + 1]) if len(records) else one.solved()).fit(0)
 
     def _derived(self, quantity: Model) -> Any:
-        return self._derived_lazily(quantity).compute()
+        return _with_progress(self._derived_lazily(quantity))
 
     def _derived_lazily(self, quantity: Model) -> Any:
         da = _dask_array()
@@ -109,7 +110,7 @@ class LazyFits(_FitsOfDask):
         return self._map(_solve_block, record_type(len(self.model.params)))
 
     def _computed(self, **options: Any) -> Fits:
-        return _FitsOfDask(replace(self._batch, records=self._records.compute(**options).reshape(-1)))
+        return _FitsOfDask(replace(self._batch, records=_with_progress(self._records, **options).reshape(-1)))
 
     def _each(self, function: Callable[[Records], Any], dtype: type) -> Any:
         return self._records.map_blocks(function, meta=np.empty((0,) * len(self.shape), dtype))
@@ -120,6 +121,17 @@ class LazyFits(_FitsOfDask):
 
 def _dask_array() -> Any:
     return import_module("dask.array")
+
+
+def _with_progress(array: Any, **options: Any) -> Any:
+    """The computed array, with a bar for its blocks if they are worked on in this process."""
+    with progress(array.npartitions, "Fitting") as advance:
+
+        def count(key: Any, *_: Any) -> None:
+            advance(isinstance(key, tuple) and key[0] == array.name)
+
+        with import_module("dask.callbacks").Callback(posttask=count):
+            return array.compute(**options)
 
 
 def _filled(bare: Batch, start: Any, arrays: list[Any]) -> Batch:

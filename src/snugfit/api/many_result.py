@@ -220,7 +220,7 @@ class Fits:
         found = self.urgent_findings()
         is_flat = np.ravel(self.no_better_than_constant) & (self._batch.records["status"] <= state.UNDETERMINED)
         if is_flat.any():
-            message = f"{self._count(is_flat)} no better than a constant, so their parameters mean little"
+            message = f"{self._count(is_flat)} no better than a constant, so the parameters mean little"
             found.append(Finding("no_better_than_constant", f"{message}: {self._name(is_flat)}."))
         return list(dict.fromkeys([*found, *self.about.findings]))
 
