@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from snugfit.api.compare import Comparison as Comparison
     from snugfit.api.compare import compare as compare
     from snugfit.api.fit import fit as fit
-    from snugfit.api.many import fit_many as fit_many
-    from snugfit.api.many_result import Fits as Fits
+    from snugfit.api.many.fitting import fit_many as fit_many
+    from snugfit.api.many.result import Fits as Fits
     from snugfit.api.result import Fit as Fit
     from snugfit.api.saving import load as load
     from snugfit.api.solve import solve as solve
@@ -27,11 +27,11 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Fit": "api.result",
-    "Fits": "api.many_result",
+    "Fits": "api.many.result",
     "Status": "engine.solutions",
     "Table": "data.table",
     "fit": "api.fit",
-    "fit_many": "api.many",
+    "fit_many": "api.many.fitting",
     "read_table": "data.files.read",
     "compare": "api.compare",
     "Comparison": "api.compare",

@@ -75,7 +75,7 @@ def fit(
     if stream is not None or data is not None or type(y) is not np.ndarray:
         stream = should_stream(stream, data, y, is_grouped=by is not None or bool(shared))
     if stream:
-        from snugfit.api.streamed import fit_pieces
+        from snugfit.api.streamed.fitting import fit_pieces
         from snugfit.data.pieces import pieces_of
 
         arguments = {"x": x, "y": y, "sigma": sigma, "x_sigma": x_sigma}

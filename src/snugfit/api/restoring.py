@@ -9,7 +9,7 @@ from snugfit.api.options import Parameters
 from snugfit.api.posing import noise_options_for
 from snugfit.api.prepare import problem_for
 from snugfit.api.result import Fit
-from snugfit.api.streamed_result import StreamedFit
+from snugfit.api.streamed.result import StreamedFit
 from snugfit.arrays import Floats, Ints
 from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
 from snugfit.engine.plan import check_shapes, plan_for

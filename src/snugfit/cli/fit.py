@@ -149,7 +149,7 @@ def _check(wanted: _Wanted, *, is_many: bool, is_shared: bool) -> None:
 
 
 def _check_streamed(wanted: _Wanted) -> None:
-    from snugfit.api.streamed_result import refuse_without_points
+    from snugfit.api.streamed.result import refuse_without_points
 
     for name in ("bootstrap", "explain", "out"):
         if getattr(wanted, name):

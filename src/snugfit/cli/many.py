@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from snugfit.cli.console import UNSOUND, say, say_json, width
 
 if TYPE_CHECKING:
-    from snugfit.api.many_result import Fits
+    from snugfit.api.many.result import Fits
     from snugfit.data.table import Table
 
 
@@ -22,8 +22,8 @@ def fit_many_command(
     out: Path | None = None,
 ) -> tuple["Fits", int]:
     """Fit with these options of `fit_many`, write and print the results, and give them with the exit status."""
-    from snugfit.api.many import fit_many
-    from snugfit.api.many_report import as_values, overview
+    from snugfit.api.many.fitting import fit_many
+    from snugfit.api.many.report import as_values, overview
     from snugfit.show.text import as_text
 
     fits = fit_many(model, data=table, **options)

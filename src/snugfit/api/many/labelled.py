@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from snugfit.api.many_result import Fits, beside
+from snugfit.api.many.result import Fits, beside
 from snugfit.data.convert import library_of
 from snugfit.errors import InputError, listing, suggestion
 from snugfit.expr.parse import parse

@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.api.many_batch import Batch
-from snugfit.api.many_result import Fits, warn_of
+from snugfit.api.many.batch import Batch
+from snugfit.api.many.result import Fits, warn_of
 from snugfit.api.result import Fit
 from snugfit.errors import Finding
 from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 from snugfit.progress import progress
 from snugfit.uncertainty.records import Records, record_type
+
+# Dask has few annotations. This module is imported only for a Dask array.
+da: Any = import_module("dask.array")
 
 
 class _FitsOfDask(Fits):
@@ -31,7 +34,6 @@ class _FitsOfDask(Fits):
         return _with_progress(self._derived_lazily(quantity))
 
     def _derived_lazily(self, quantity: Model) -> Any:
-        da = _dask_array()
         records = da.asarray(self._records).rechunk(self._arrays[1].chunks[:-1])
         pair = np.dtype([("pair", "f8", (2,))])
         return self._map(partial(_derive_block, quantity, pair), pair, records)["pair"]
@@ -39,7 +41,6 @@ class _FitsOfDask(Fits):
     @cached_property
     def _arrays(self) -> list[Any]:
         """The starts and then the data, each cut as y is, with every curve whole."""
-        da = _dask_array()
         start, y = self._batch.parameters.start, da.asarray(self._batch.curves.arrays[0])
         y = y if y.numblocks[-1] == 1 else y.rechunk({**dict.fromkeys(range(y.ndim - 1), "auto"), y.ndim - 1: -1})
         start = start.reshape(*(self.shape if len(start) > 1 else (1,) * len(self.shape)), -1)
@@ -52,7 +53,6 @@ class _FitsOfDask(Fits):
 
     def _map(self, function: Callable[..., Any], dtype: np.dtype[Any], *more: Any) -> Any:
         """The Dask array of `function(batch, *more)` for the batch in each block."""
-        da = _dask_array()
         batch, axes = self._batch, tuple(range(len(self.shape)))
         bare = replace(
             batch,
@@ -117,10 +117,6 @@ class LazyFits(_FitsOfDask):
 
     def _derived(self, quantity: Model) -> Any:
         return self._derived_lazily(quantity)
-
-
-def _dask_array() -> Any:
-    return import_module("dask.array")
 
 
 def _with_progress(array: Any, **options: Any) -> Any:

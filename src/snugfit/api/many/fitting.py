@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from snugfit.api.functions import findings_on, named_columns
-from snugfit.api.many_batch import Batch
-from snugfit.api.many_result import Fits, warn_of
+from snugfit.api.many.batch import Batch
+from snugfit.api.many.result import Fits, warn_of
 from snugfit.api.models import resolve_model
 from snugfit.api.options import Parameters, by_name, check_search, noise_options, parameter_options, refuse_unknown
 from snugfit.api.prepare import check_left_side, left_names
 from snugfit.data.convert import library_of
-from snugfit.data.curve_arrays import stack_of
-from snugfit.data.curve_tables import columns_of, groups_of
 from snugfit.data.curves import Curves
+from snugfit.data.curves.arrays import stack_of
+from snugfit.data.curves.tables import columns_of, groups_of
 from snugfit.data.files.read import as_table
 from snugfit.data.roles import as_meant
 from snugfit.data.table import Table
@@ -76,7 +76,7 @@ def fit_many(
     if y is None and data is None and library_of(x) == "xarray":
         x, y = None, x
     if dim is not None or (by is None and any(library_of(given) == "xarray" for given in (y, data))):
-        from snugfit.api.many_xarray import Along
+        from snugfit.api.many.labelled import Along
 
         along = Along(data, y, dim)
         fits = _fits(model, *along.arrays(model, x), None, None, x_range, **along.options(options))
@@ -119,7 +119,7 @@ def _fits(model: Any, x: Any, y: Any, table: Table | None, by: Any, x_range: Any
         )
     batch = Batch(resolved, curves, parameters, loss, kind, given["search"], given["seed"], given["threads"])
     if any(library_of(array) == "dask" for array in curves.arrays):
-        from snugfit.api.many_lazy import LazyFits
+        from snugfit.api.many.lazy import LazyFits
 
         return LazyFits(batch)
     return Fits(batch.solved())

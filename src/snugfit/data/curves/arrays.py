@@ -10,7 +10,7 @@ from snugfit.arrays import Floats
 from snugfit.data import sigmas
 from snugfit.data.column import column_of
 from snugfit.data.convert import as_array, as_floats, is_frame, library_of
-from snugfit.data.curves import Curves, axis_label
+from snugfit.data.curves.blocks import Curves, axis_label
 from snugfit.data.dataset import Dataset, Label, Rows, Source
 from snugfit.data.points import ends_of
 from snugfit.data.variables import split_x

@@ -11,7 +11,7 @@ from snugfit.show.document import Block, Facts, Grid, Heading, Paragraph
 from snugfit.show.sections import warnings
 
 if TYPE_CHECKING:
-    from snugfit.api.many_result import Fits
+    from snugfit.api.many.result import Fits
 
 _MOST_ROWS = 100  # A plate of 96 wells fits.
 

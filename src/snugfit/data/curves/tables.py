@@ -12,7 +12,7 @@ import numpy as np
 from snugfit.arrays import Floats, Ints
 from snugfit.data import sigmas
 from snugfit.data.column import Column
-from snugfit.data.curves import OVERHEAD, Chosen, Curves, axis_label
+from snugfit.data.curves.blocks import OVERHEAD, Chosen, Curves, axis_label
 from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
 from snugfit.data.gather import check_alignment
 from snugfit.data.groups import group_runs, keys_of

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from snugfit.api.many_batch import Batch
+from snugfit.api.many.batch import Batch
 from snugfit.api.result import Fit
 from snugfit.arrays import Bools
 from snugfit.data.dataset import Dataset
@@ -249,7 +249,7 @@ class Fits:
         return self._batch.fit(self.place(key))
 
     def __repr__(self) -> str:
-        from snugfit.api.many_report import overview
+        from snugfit.api.many.report import overview
         from snugfit.show.text import as_text
 
         return as_text(overview(self, most_rows=10), 100)
