@@ -134,6 +134,43 @@ def test_derivatives_take_their_limits_at_edges(formula, params, x, expected):
     assert got[:, 0].tolist() == expected
 
 
+SIZES = [1e-150, 1e-9, 0.7, 1 - 2**-40, 1 + 2**-40, 7.3, 26.1, 99.0, 101.0, 703.3, 1.3e5, 1.7e9, 1e150]
+SMOOTH = [name for name, entry in OPERATORS.items() if entry.partials and not entry.kinked]
+
+
+def exact_slope(name, point, k):
+    """By a difference so short, in so many digits, that it has no error to speak of."""
+    point = [*map(mp.mpf, point)]
+    step = min(abs(point[k]), 1) * mp.mpf(1e-30)
+    return (exact(name)(*point[:k], point[k] + step, *point[k + 1 :]) - exact(name)(*point)) / step
+
+
+@pytest.mark.parametrize("name", [*SMOOTH, "tan", "log10", "log2"])
+def test_derivatives_keep_their_digits_at_every_size(name):
+    n_args, is_complex = OPERATORS[name].n_args, name.startswith("faddeeva")
+    grows = is_complex or name in ("pow", "exp", "expm1", "sinh", "cosh", "tanh", "erf", "erfc", "erfcx")
+    sizes = SIZES[is_complex : -1 if grows else None]
+    firsts = sizes if name == "pow" else [*sizes, *(-size for size in sizes)]
+    points = list(itertools.product(firsts, *[sizes[:: 1 + is_complex]] * (n_args - 1)))
+    with mp.workdps(100 if is_complex else 700):
+        for point, got in zip(points, through_tape(name, np.array(points).T).T, strict=True):
+            value = exact(name)(*map(mp.mpf, point))
+            if isinstance(value, mp.mpc) or not 1e-300 < abs(value) < 1e300:
+                continue
+            slopes = [exact_slope(name, point, k) for k in range(n_args)]
+            for ours, want in zip(got[1:], slopes, strict=True):
+                size = mp.norm(slopes) if is_complex else abs(want)
+                assert not 1e-300 < size < 1e300 or abs(ours - want) <= 1e-10 * size, point
+
+
+@pytest.mark.parametrize("sigma", [3, 0.03, 0.008, 0.006, 1e-3, 1e-4])
+@pytest.mark.parametrize("x", [0.1, 1.5, 4])
+def test_a_voigt_profile_keeps_its_slopes_as_it_becomes_a_lorentzian(x, sigma):
+    with mp.workdps(100):
+        want = [float(exact_slope("voigt", (x, sigma, 1), k)) for k in range(3)]
+    np.testing.assert_allclose(through_tape("voigt", [[x], [sigma], [1]])[1:, 0], want, rtol=1e-5)
+
+
 def random_formula(rng, depth):
     if depth == 0:
         return str(rng.choice(["a", "b", "x", "x", "2", "0.7"]))

@@ -59,8 +59,24 @@ def _choice_partials(first: Node) -> list[Factors]:
 
 def _faddeeva_slope(x: Node, y: Node) -> tuple[Node, Node]:
     """The real and imaginary parts of w'(z) = 2i/sqrt(pi) - 2z w(z)."""
-    real, imag = apply("faddeeva_real", x, y), apply("faddeeva_imag", x, y)
-    return 2 * (y * imag - x * real), _ERF_SLOPE - 2 * (x * imag + y * real)
+    real, imag, square = apply("faddeeva_real", x, y), apply("faddeeva_imag", x, y), x * x + y * y
+    p, q = x / square, y / square
+    u, v = (p - q) * (p + q), -2 * p * q
+    far_real, far_imag = _FAR_SLOPE[0] * u, _FAR_SLOPE[0] * v
+    for term in _FAR_SLOPE[1:]:
+        far_real, far_imag = (far_real + term) * u - far_imag * v, (far_real + term) * v + far_imag * u
+    is_far = apply("lt", _FAR**2, square)
+    return (
+        apply("where", is_far, far_imag, 2 * (y * imag - x * real)),
+        apply("where", is_far, -far_real, _ERF_SLOPE - 2 * (x * imag + y * real)),
+    )
+
+
+def _erfcx_slope(f: Node, a: Node) -> Factors:
+    u, far = -1 / (a * a), ZERO
+    for term in _FAR_SLOPE:
+        far = (far + term) * u
+    return [apply("where", apply("lt", _FAR, a), far, 2 * a * f - _ERF_SLOPE)]
 
 
 def _faddeeva_real_partials(f: Node, x: Node, y: Node) -> list[Factors]:
@@ -88,6 +104,8 @@ def _is_true(a: Node) -> Node:
 
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
+# The terms of w'(z) cancel, by four digits at this |z|. Beyond it, i w'(z) is a series in 1/z**2, highest power first.
+_FAR, _FAR_SLOPE = 100.0, [term / math.sqrt(math.pi) for term in (105 / 8, 15 / 4, 3 / 2, 1)]
 
 OPERATORS: dict[str, Operator] = {
     "add": _sign("add", op.ADD, lambda f, a, b: [[], []]),
@@ -133,12 +151,12 @@ OPERATORS: dict[str, Operator] = {
     "sinh": _smooth("sinh", op.SINH, lambda f, a: [apply("cosh", a)]),
     "cosh": _smooth("cosh", op.COSH, lambda f, a: [apply("sinh", a)]),
     "tanh": _smooth("tanh", op.TANH, lambda f, a: [apply("cosh", a) ** -2]),
-    "asinh": _smooth("arcsinh", op.ASINH, lambda f, a: [1 / _root(1 + a * a)]),
+    "asinh": _smooth("arcsinh", op.ASINH, lambda f, a: [1 / apply("cosh", f)]),
     "acosh": _smooth("arccosh", op.ACOSH, lambda f, a: [1 / _root(a - 1), 1 / _root(a + 1)]),
     "atanh": _smooth("arctanh", op.ATANH, lambda f, a: [1 / ((1 - a) * (1 + a))]),
     "erf": _smooth("erf", op.ERF, lambda f, a: [_ERF_SLOPE, apply("exp", -(a * a))]),
     "erfc": _smooth("erfc", op.ERFC, lambda f, a: [-_ERF_SLOPE, apply("exp", -(a * a))]),
-    "erfcx": _smooth("erfcx", op.ERFCX, lambda f, a: [2 * a * f - _ERF_SLOPE]),
+    "erfcx": _smooth("erfcx", op.ERFCX, _erfcx_slope),
     "voigt": _defined(3, "voigt_profile", _voigt),
     "faddeeva_real": Operator(2, None, op.FADDEEVA_REAL, _faddeeva_real_partials, function=False),
     "faddeeva_imag": Operator(2, None, op.FADDEEVA_IMAG, _faddeeva_imag_partials, function=False),
