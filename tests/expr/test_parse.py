@@ -116,3 +116,9 @@ def test_any_text_parses_or_is_an_input_error(text):
 def test_linear_parameters_are_found(text, linear):
     formula = parse(text)
     assert linear_names(formula.right, [name for name in formula.names if name != "x"]) == tuple(linear)
+
+
+def test_too_many_names_are_refused_before_they_fill_memory():
+    assert len(parse("+".join(f"a{k}" for k in range(1000))).names) == 1000
+    with pytest.raises(InputError, match="more than 1,000 names"):
+        parse("+".join(f"a{k}" for k in range(3000)))

@@ -12,7 +12,7 @@ from scipy import special
 
 from snugfit.expr.parse import parse
 from snugfit.expr.trace import graph_of, trace
-from snugfit.expr.trace_numpy import RULES
+from snugfit.expr.trace.rules import RULES
 from snugfit.expr.write import write
 from snugfit.model.model import Model
 

@@ -17,10 +17,10 @@ from snugfit.data.table import Table
 from snugfit.data.variables import is_key
 from snugfit.engine.solve import solve
 from snugfit.errors import Finding, InputError, listing
-from snugfit.model.function import model_with_options
-from snugfit.model.function_called import FunctionModel
-from snugfit.model.function_linear import with_exact_slopes
-from snugfit.model.function_names import Named, arguments_of, call_with, leading_variables, named
+from snugfit.model.function.called import FunctionModel
+from snugfit.model.function.choice import model_with_options
+from snugfit.model.function.linear import with_exact_slopes
+from snugfit.model.function.names import Named, arguments_of, call_with, leading_variables, named
 from snugfit.model.model import Model
 from snugfit.search.strategy import Found
 

@@ -21,9 +21,9 @@ from snugfit.engine.solve import solve
 from snugfit.errors import FitWarning, InputError
 from snugfit.kernels.covariance import covariance
 from snugfit.kernels.state import CONVERGED
-from snugfit.model.function import model_of
-from snugfit.model.function_called import EPSILON, hushed
-from snugfit.model.function_names import Arguments, Named, arguments_of, call_with, name_of
+from snugfit.model.function.called import EPSILON, hushed
+from snugfit.model.function.choice import model_of
+from snugfit.model.function.names import Arguments, Named, arguments_of, call_with, name_of
 from snugfit.search.domain import NotFiniteError
 from snugfit.search.strategy import Found, best_fit
 

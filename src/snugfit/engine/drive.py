@@ -20,8 +20,8 @@ from snugfit.kernels.measure import scratch_size
 from snugfit.kernels.opcodes import WIDTH
 from snugfit.kernels.state import OUTCOME, POISSON, RANK_IN_DOUBT, TRIAL, Machine, new_machine
 
-# A fit of more points than this returns to Python after each evaluation, so that Ctrl-C can stop it.
-LONG_CURVE = 50_000
+# A fit of more points or free parameters than this returns to Python after each evaluation, so that Ctrl-C can stop it.
+LONG_CURVE, MANY_PARAMS = 50_000, 100
 
 
 class Results(NamedTuple):
@@ -55,7 +55,7 @@ def run(problem: Problem, plan: Plan) -> Results:
     results = Results.starting_at(problem.start, plan)
     longest = problem.y.shape[1] if problem.edges is None else int(np.diff(problem.edges).max(initial=0))
     robust = plan.method.loss > POISSON
-    if longest > LONG_CURVE or needs_columns(problem):
+    if longest > LONG_CURVE or plan.free.size > MANY_PARAMS or needs_columns(problem):
         for fit in range(problem.n_fits):
             _drive_one(problem.one(fit), plan, results, fit)
         return results

@@ -14,7 +14,7 @@ from snugfit.expr.graph import symbol
 from snugfit.kernels.measure import KEPT_X, measure, scratch_size
 from snugfit.kernels.opcodes import WIDTH, Tape
 from snugfit.kernels.shifts_called import room_to_slide, slide_called
-from snugfit.model.function_called import OUT_OF_DOMAIN, Caught, Differences, FunctionModel, hushed, scalars
+from snugfit.model.function.called import OUT_OF_DOMAIN, Caught, Differences, FunctionModel, hushed, scalars
 
 # The cost, the ssr, the points used and the sum of weighted y**2.
 Totals = tuple[float, float, int, float]

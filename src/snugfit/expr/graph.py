@@ -22,7 +22,9 @@ class Node:
         self.op, self.args, self.name, self.value = op, args, name, value
         self.names: frozenset[str] = frozenset([name] if op == "symbol" else ())
         for arg in args:
-            self.names = self.names | arg.names if self.names else arg.names
+            # A long formula has few distinct sets, so they are shared where they can be.
+            if not self.names >= arg.names:
+                self.names = arg.names if arg.names >= self.names else self.names | arg.names
 
     def __reduce__(self) -> tuple[Any, ...]:
         place = {node: index for index, node in enumerate(in_order([self]))}

@@ -13,6 +13,7 @@ from snugfit.expr.operators import FUNCTIONS, OPERATORS
 
 MAX_LENGTH = 20_000  # Characters; fifty peaks take 2,000.
 MAX_DEPTH = 100  # Nested brackets, signs and powers.
+MAX_NAMES = 1_000  # Parameters and variables. Memory grows as the square of this.
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 _FRACTIONS = "¼-¾⅐-⅞"  # Python counts these as letters.
@@ -172,6 +173,8 @@ class _Parser:
             return self.call(token, depth)
         if token.kind in ("name", "quoted"):
             self.names[token.text] = None
+            if len(self.names) > MAX_NAMES:
+                self.fail(token, f"The formula has more than {MAX_NAMES:,} names; use fewer parameters or variables")
             if token.kind == "quoted":
                 self.quoted.add(token.text)
             return symbol(token.text)

@@ -7,7 +7,7 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.engine.problem import Problem
-from snugfit.model.function_called import FunctionModel
+from snugfit.model.function.called import FunctionModel
 from snugfit.search.sketch import Sketch
 
 _N_PROBES = 24

@@ -9,7 +9,7 @@ from snugfit.arrays import Floats
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve
-from snugfit.model.function_called import FunctionModel
+from snugfit.model.function.called import FunctionModel
 from snugfit.search.blind import probed
 from snugfit.search.explore import Explorer
 from snugfit.search.reduce import MOST_POINTS, discounted, plain, reduced

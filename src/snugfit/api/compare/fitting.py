@@ -188,7 +188,7 @@ def _share(options: _Values, names: Container[str]) -> list[dict[str, Any] | Non
 
 def _for_function(function: Callable[..., Any], options: _Values) -> list[dict[str, Any] | None]:
     """The same for a function's arguments, where those of *p are p0, p1 and so on."""
-    from snugfit.model.function_names import arguments_of
+    from snugfit.model.function.names import arguments_of
 
     arguments = arguments_of(function)
     numbered = [f"{arguments.rest}{k}" for k in range(sum(map(len, options.values())) if arguments.rest else 0)]

@@ -23,8 +23,8 @@ from snugfit.data.files.read import as_table
 from snugfit.data.roles import as_meant
 from snugfit.data.table import Table
 from snugfit.errors import InputError
-from snugfit.model.function import model_with_options
-from snugfit.model.function_names import call_with, named
+from snugfit.model.function.choice import model_with_options
+from snugfit.model.function.names import call_with, named
 from snugfit.model.model import Model
 
 

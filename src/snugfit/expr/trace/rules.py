@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.expr.operators import OPERATORS
-from snugfit.expr.tracer import Recording, Tracer
+from snugfit.expr.trace.tracer import Recording, Tracer
 
 _Rule = Callable[..., Any]
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.expr.trace_numpy import RULES
+from snugfit.expr.trace.rules import RULES
 
 # The beginnings of the names of instructions that touch only the function's own stack and local names.
 _HARMLESS = (

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.expr.tracer import POINTS, Count, Stack, Tracer
+from snugfit.expr.trace.tracer import POINTS, Count, Stack, Tracer
 
 
 def _converter(plain: Callable[..., Any], *, copies: bool) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
-from snugfit.model.function_called import FunctionModel
+from snugfit.model.function.called import FunctionModel
 
 _ROUNDING = 1e-14  # Of the largest term, for each parameter.
 _NEARBY = 1e-3  # Of a long step. A curved function shows itself there, and is never called far away.

@@ -8,9 +8,9 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.expr.trace import trace
-from snugfit.model.function_called import OUT_OF_DOMAIN, FunctionModel, as_values, call, hushed, scalars
-from snugfit.model.function_names import Named, call_text
-from snugfit.model.function_traced import agrees, traced_model
+from snugfit.model.function.called import OUT_OF_DOMAIN, FunctionModel, as_values, call, hushed, scalars
+from snugfit.model.function.names import Named, call_text
+from snugfit.model.function.traced import agrees, traced_model
 from snugfit.model.model import Model
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples never repeat, modulo 1.

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from snugfit.expr.graph import Node, apply, symbol
-from snugfit.expr.trace_fingerprint import fingerprint
-from snugfit.expr.trace_globals import regloballed
-from snugfit.expr.trace_numpy import RULES
-from snugfit.expr.tracer import AS_ARRAY, COUNTS, POINTS, SCALAR, Recording, Stack, Tracer, Untraceable
+from snugfit.expr.trace.fingerprint import fingerprint
+from snugfit.expr.trace.replacements import regloballed
+from snugfit.expr.trace.rules import RULES
+from snugfit.expr.trace.tracer import AS_ARRAY, COUNTS, POINTS, SCALAR, Recording, Stack, Tracer, Untraceable
 from snugfit.expr.write import literal
 
 MAX_STEPS = 20_000  # Fifty peaks take 500. A loop longer than this is cheaper to call than to differentiate.

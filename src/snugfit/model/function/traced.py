@@ -20,7 +20,7 @@ from snugfit.kernels.measure import measure, scratch_size
 from snugfit.kernels.opcodes import Tape
 from snugfit.kernels.state import SQUARES, Method
 from snugfit.lazy import cached_property
-from snugfit.model.function_names import call_text
+from snugfit.model.function.names import call_text
 from snugfit.model.model import Model
 
 # The share of the model's size, or of its terms' sizes, that two ways of rounding cannot explain.

@@ -11,7 +11,7 @@ import numpy as np
 
 # What a tracer stands for: one number, a value at every point or, from 0 up, the points that this step selects.
 SCALAR, POINTS = -2, -1
-# The refusals that `trace_globals` may lift.
+# The refusals that `replacements` may lift.
 AS_ARRAY = "it turns a value into a plain array, as most compiled routines do"
 COUNTS = "it counts the points or loops over them"
 _ARITHMETIC = ("add", "sub", "mul", "div", "pow")
