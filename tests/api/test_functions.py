@@ -2,7 +2,9 @@
 
 import json
 import math
+import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -426,3 +428,22 @@ def test_errors_in_two_variables_over_several_blocks_of_points():
     ours, expected = (sf.fit(model, dict(zip("uv", x, strict=True)), y, **options) for model in (function, formula))
     assert_same(ours, expected)
     np.testing.assert_allclose(ours.linearisation.nearest_x, expected.linearisation.nearest_x, atol=1e-5)
+
+
+def test_silencing_a_function_on_one_thread_leaves_the_others_their_warnings():
+    entered, finish = threading.Event(), threading.Event()
+
+    def waiting(x, a, tau, c):
+        entered.set()
+        finish.wait(60)
+        return decay(x, a, tau, c)
+
+    with ThreadPoolExecutor(1) as pool:
+        fit = pool.submit(sf.fit, waiting, X, Y)
+        entered.wait(60)
+        try:
+            with pytest.raises(UserWarning, match="mine"):
+                warnings.warn("mine", stacklevel=1)
+        finally:
+            finish.set()
+    assert fit.result().status == "converged"

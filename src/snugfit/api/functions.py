@@ -18,7 +18,7 @@ from snugfit.data.variables import is_key
 from snugfit.engine.solve import solve
 from snugfit.errors import Finding, InputError, listing
 from snugfit.model.function.called import FunctionModel
-from snugfit.model.function.choice import model_with_options
+from snugfit.model.function.choice import function_model
 from snugfit.model.function.linear import with_exact_slopes
 from snugfit.model.function.names import Named, arguments_of, call_with, leading_variables, named
 from snugfit.model.model import Model
@@ -46,7 +46,7 @@ def function_and_points(
         data = gather(own.variables, None, x, y, **columns)
     else:
         own, data = _laid_out(function, x, y, table, start, fixed, columns)
-    model = model_with_options(own, data.x, start, bounds, fixed)
+    model = function_model(own, data.x, start, bounds, fixed)
     if model.expression is None:
         data = replace(data, findings=(*data.findings, *findings_on(model)))
     return model, data

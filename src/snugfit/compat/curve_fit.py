@@ -21,7 +21,8 @@ from snugfit.engine.solve import solve
 from snugfit.errors import FitWarning, InputError
 from snugfit.kernels.covariance import covariance
 from snugfit.kernels.state import CONVERGED
-from snugfit.model.function.called import EPSILON, hushed
+from snugfit.model.function.called import EPSILON
+from snugfit.model.function.calling import hushed
 from snugfit.model.function.choice import model_of
 from snugfit.model.function.names import Arguments, Named, arguments_of, call_with, name_of
 from snugfit.search.domain import NotFiniteError

@@ -14,7 +14,8 @@ from snugfit.expr.graph import symbol
 from snugfit.kernels.measure import KEPT_X, measure, scratch_size
 from snugfit.kernels.opcodes import WIDTH, Tape
 from snugfit.kernels.shifts_called import room_to_slide, slide_called
-from snugfit.model.function.called import OUT_OF_DOMAIN, Caught, Differences, FunctionModel, hushed, scalars
+from snugfit.model.function.called import Differences, FunctionModel
+from snugfit.model.function.calling import OUT_OF_DOMAIN, Caught, hushed, scalars
 
 # The cost, the ssr, the points used and the sum of weighted y**2.
 Totals = tuple[float, float, int, float]
@@ -173,13 +174,6 @@ def evaluator_for(problem: Problem, plan: Plan, n_kept: int) -> Evaluator:
     if isinstance(problem.model, FunctionModel):
         return FunctionEvaluator(problem, plan, n_kept)
     return (ColumnEvaluator if needs_columns(problem) else Evaluator)(problem, plan, n_kept)
-
-
-def whiten(cov_root: Floats, rows: Floats) -> Floats:
-    """Rows over the points, transformed so that noise of that covariance becomes independent and of unit size."""
-    from scipy.linalg import solve_triangular
-
-    return np.ascontiguousarray(solve_triangular(cov_root, rows.T, lower=True, check_finite=False).T)
 
 
 @lru_cache(maxsize=64)

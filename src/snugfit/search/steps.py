@@ -9,7 +9,8 @@ from snugfit.arrays import Floats
 from snugfit.engine.drive import run
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import QUICK_TOLERANCE, Problem
-from snugfit.model.function.called import OUT_OF_DOMAIN, FunctionModel, hushed
+from snugfit.model.function.called import FunctionModel
+from snugfit.model.function.calling import OUT_OF_DOMAIN, hushed
 from snugfit.search.blind import draw_blindly, draw_widely
 from snugfit.search.landmarks import Landmarks
 from snugfit.search.roles import Roles

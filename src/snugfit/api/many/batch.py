@@ -20,7 +20,8 @@ from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import in_threads, solve_chunk, work_per_point
 from snugfit.kernels import state
 from snugfit.lazy import cached_property
-from snugfit.model.function.called import FunctionModel, as_values, call
+from snugfit.model.function.called import FunctionModel
+from snugfit.model.function.calling import as_values, call
 from snugfit.model.model import Model
 from snugfit.progress import progress
 from snugfit.search.bulk import solve_all

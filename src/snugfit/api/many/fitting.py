@@ -23,7 +23,7 @@ from snugfit.data.files.read import as_table
 from snugfit.data.roles import as_meant
 from snugfit.data.table import Table
 from snugfit.errors import InputError
-from snugfit.model.function.choice import model_with_options
+from snugfit.model.function.choice import function_model
 from snugfit.model.function.names import call_with, named
 from snugfit.model.model import Model
 
@@ -163,7 +163,7 @@ def _function_and_curves(
     own = named(function, len(variables), start, given["fixed"], is_spread=bool(spread))
     if in_columns and len(variables) > 1:
         own = own._replace(function=partial(call_with, own.function, attrgetter("T")))
-    model = model_with_options(own, first, start, given["bounds"], given["fixed"])
+    model = function_model(own, first, start, given["bounds"], given["fixed"])
     return model, replace(curves, about=replace(curves.about, findings=(*curves.about.findings, *findings_on(model))))
 
 

@@ -1,9 +1,7 @@
 """The model of a function that cannot be traced, and so is called from Python."""
 
 import math
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -15,15 +13,13 @@ from snugfit.errors import InputError
 from snugfit.kernels.difference_steps import choose_steps, step_within
 from snugfit.kernels.differences import LEEWAY, NONE, find_amplitude_and_offset, follows, take_differences
 from snugfit.lazy import cached_property
+from snugfit.model.function.calling import OUT_OF_DOMAIN, Caught, as_values, call, hushed, scalars
 from snugfit.model.model import Model
 
-# How a function says that parameters are outside its domain. Any other exception is a fault, and is never caught.
-OUT_OF_DOMAIN = (ValueError, ArithmeticError, RuntimeError, AssertionError, IndexError)
 EPSILON = 2.0**-52
 # In standard errors. The solver takes one more step from there, which leaves errors far below this.
 DIFFERENCE_TOLERANCE = 1e-4
 
-_FLOAT = np.dtype(np.float64)
 _GROWTHS = (1e3, 1e3, 1e3, 1e6, 1e9, 1e12)  # Of a step that changes nothing; gently at first, to stay in the domain.
 _ROUGH = 1e-6  # The relative error of a forward difference above which more calls are spent on it.
 _LONG_SHARE = 0.1  # Of a parameter, for a step that is no longer local.
@@ -31,46 +27,6 @@ _LONG_SHARE = 0.1  # Of a parameter, for a step that is no longer local.
 # share must also leave three digits in the standard errors.
 _ALIKE, _ERROR_SHARE = 1e-4, 1e-3
 _X_STEP = EPSILON ** (1 / 3)
-
-Caught = tuple[type[BaseException], ...]
-
-
-@contextmanager
-def hushed() -> Iterator[None]:
-    """Silence a function while it is called at values that its user did not choose."""
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        yield
-
-
-def scalars(params: Floats) -> list[Any]:
-    """The values as NumPy's scalars, which divide by zero as arrays do. `list` takes three times as long."""
-    return [*params.flat]
-
-
-def call(function: Callable[..., Any], x: Floats, params: Sequence[Any], caught: Caught = ()) -> Any:
-    """The function's result for a copy of x, (n_variables, n_points); None if it raises one of `caught`."""
-    try:
-        result = function(x[0].copy() if len(x) == 1 else x.copy(), *params)
-    except caught:
-        return None
-    if result is None:
-        raise InputError("The function returned None; end it with a return of the model's values.")
-    return result
-
-
-def as_values(result: Any, n_points: int) -> Floats:
-    """A result of `call` as one float for each point; NaN for None."""
-    if type(result) is np.ndarray and result.dtype is _FLOAT and result.shape == (n_points,):
-        return result
-    values = np.asarray(np.nan if result is None else result)
-    if values.dtype.kind == "c":
-        raise InputError("The function returned complex values; return their real part, their size, or both stacked.")
-    if values.size not in (1, n_points):
-        raise InputError(
-            f"The function returned an array of shape {values.shape} for {n_points:,} points; "
-            "it must return one value for each."
-        )
-    return np.broadcast_to(values.astype(np.float64).ravel(), n_points)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

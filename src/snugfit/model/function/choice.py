@@ -8,7 +8,8 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.expr.trace import trace
-from snugfit.model.function.called import OUT_OF_DOMAIN, FunctionModel, as_values, call, hushed, scalars
+from snugfit.model.function.called import FunctionModel
+from snugfit.model.function.calling import OUT_OF_DOMAIN, as_values, call, hushed, scalars
 from snugfit.model.function.names import Named, call_text
 from snugfit.model.function.traced import agrees, traced_model
 from snugfit.model.model import Model
@@ -21,7 +22,7 @@ _COARSE = (np.dtype(np.float32), np.dtype(np.float16))
 Limits = Sequence[Sequence[float]] | None  # The lower and upper bound of each parameter.
 
 
-def model_with_options(function: Named, x: Floats, start: Any, bounds: Any, fixed: Any) -> Model:
+def function_model(function: Named, x: Floats, start: Any, bounds: Any, fixed: Any) -> Model:
     """The function's model, checked on one curve's x, (n_variables, n_points).
 
     The options are as the user gave them, and say where it may be called. Their faults are left for their checker.
