@@ -419,3 +419,9 @@ def test_an_unlabelled_foot_of_a_large_file_is_left_out(tmp_path, monkeypatch, r
             data = fit("m*x", data=path, stream=stream).data
         assert (data.source.rows_used, data.source.lines_skipped) == (N_LARGE, 1)
         assert f"line {N_LARGE + 2} are totals" in data.findings[0].message
+
+
+def test_the_search_for_a_table_ends_at_a_number_of_lines(monkeypatch):
+    monkeypatch.setattr(text, "_MOST_LINES", 1000)
+    with pytest.raises(InputError, match="1,000 lines"):
+        points("a\n" * 200_000 + BODY)

@@ -57,6 +57,8 @@ def _all_are(items: Any, kind: type) -> bool:
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
     """The record with nested fields under names such as "reading.volts"."""
+    if dict not in map(type, record.values()):
+        return record
     flat: dict[str, Any] = {}
     for key, value in record.items():
         inner = _flat(value) if isinstance(value, dict) else None

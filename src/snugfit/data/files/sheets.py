@@ -74,7 +74,7 @@ def _plans(workbook: CalamineWorkbook, sheet: str | int | None, spelling: Spelli
     narrow, has_wide = [], False
     for name in names if sheet is None else [_chosen(workbook.sheet_names, sheet)]:
         cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-        rows = [Row(number, list(map(_text, row))) for number, row in enumerate(cells, 1)]
+        rows = [Row(n, list(map(_text, row)) if row.count("") < len(row) else []) for n, row in enumerate(cells, 1)]
         plan = make_plan(rows, None, spelling)
         if plan and len(plan.extent.core) > 1:
             has_wide = True

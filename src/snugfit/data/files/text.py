@@ -13,6 +13,7 @@ from snugfit.errors import InputError
 SMALL_FILE = 2**18
 # A large file's table is looked for in heads of these sizes, until one holds enough of its rows.
 _HEADS = (2**14, 2**17, 2**20, 2**24)
+_MOST_LINES = 200_000  # Of a head. Each is examined in Python.
 _ENOUGH_ROWS = 50
 NO_TABLE = "It holds no rows of numbers."
 
@@ -43,13 +44,13 @@ def find_plan(content: Content, spelling: Spelling) -> Plan:
     """The layout of a large file, from its head alone."""
     plan = None
     for size in _HEADS:
-        lines = split_lines(decode(content.read(0, size)))[:-1]
+        lines = split_lines(decode(content.read(0, size)))[:-1][:_MOST_LINES]
         separator = find_separator(lines)
         plan = make_plan(split_rows(lines, separator), separator, spelling, is_whole=False)
-        if (plan and _is_settled(plan, size)) or size >= content.size:
+        if (plan and _is_settled(plan, size)) or size >= content.size or len(lines) == _MOST_LINES:
             break
     if plan is None:
-        raise InputError(f"It holds no rows of numbers in its first {_HEADS[-1] >> 20} MB.")
+        raise InputError(f"It holds no rows of numbers in its first {_HEADS[-1] >> 20} MB or {_MOST_LINES:,} lines.")
     return plan
 
 
