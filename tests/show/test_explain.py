@@ -64,3 +64,12 @@ def test_it_is_text_that_a_notebook_typesets():
     assert isinstance(explanation, str)
     assert "<mfrac>" in explanation._repr_html_()
     assert r"\frac" in explanation._repr_markdown_()
+
+
+def test_the_working_of_many_groups_forms_only_the_covariance_that_it_shows():
+    x, group = np.tile(np.arange(4.0), 40), np.repeat(np.arange(40), 4)
+    data = {"x": x, "y": np.random.default_rng(0).normal(2 * x + group), "group": group}
+    fit = sf.fit("m*x + c", "x", "y", data=data, by="group", shared="m")
+    grid = next(block for block in fit.explain().blocks if isinstance(block, Grid) and block.header[0] == "Covariance")
+    assert "root" not in vars(fit.linearisation)
+    assert np.array(grid.rows)[:, 1:].astype(float) == pytest.approx(fit.cov[:12, :12], rel=1e-5)

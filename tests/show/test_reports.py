@@ -148,3 +148,9 @@ def test_text_survives_control_characters_and_narrow_consoles(monkeypatch):
     fit = sf.fit("τ*x + c", X, LINE)
     assert (str(fit) + repr(fit) + fit.explain()).isascii()
     assert "+/-" in str(fit)
+
+
+def test_the_short_forms_hold_the_results_and_findings():
+    fit = sf.fit("m*x + c", data={"x": [1, 2, 3, 4], "y": [1, 2.1, 2.9, 4], "dy": [0.1] * 4})
+    for text in (fit.to_markdown(), fit.to_latex()):
+        assert "0.98" in text and "Findings" in text and "Status" not in text

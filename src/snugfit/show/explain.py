@@ -11,6 +11,7 @@ from snugfit.engine.drive import Results, drive
 from snugfit.engine.evaluator import Totals, evaluator_for
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.rank import lengths_of
 from snugfit.errors import listing
 from snugfit.model.shared import SharedModel
 from snugfit.rounding import figure, with_error
@@ -170,9 +171,18 @@ def _scatter(fit: Fitted) -> list[Block]:
     return blocks
 
 
+def _covariance_of(root: Floats, errors: Floats) -> Floats:
+    """That of a few parameters, since the whole of it may not fit in memory."""
+    is_known = np.isfinite(errors)
+    unit = np.where(is_known[:, None], np.nan_to_num(root / lengths_of(root)[:, None]), np.nan)
+    cov: Floats = unit @ unit.T * errors * errors[:, None]
+    np.fill_diagonal(cov, errors**2)
+    return cov
+
+
 def _covariance(fit: Fitted) -> list[Block]:
     free = free_of(fit)[:MOST_COLUMNS]
-    names, root = [fit.model.params[j] for j in free], fit.linearisation.root[free]
+    names, root = [fit.model.params[j] for j in free], fit.linearisation.rows(np.array(free))
     letter, weight = "X" if is_direct(fit) else "J", "W" * (method_name(fit) != "least squares" or not is_direct(fit))
     inverse = f"({letter}'{weight}{letter})⁻¹"
     factor = "1" if kind_applied(fit) is SigmaKind.ABSOLUTE else f"s² = {figure(np.square(fit.noise_scale), 10)}"
@@ -190,7 +200,7 @@ def _covariance(fit: Fitted) -> list[Block]:
         Heading("The covariance and the standard errors"),
         Paragraph(text),
         square(inverse, names, root @ root.T),
-        square("Covariance", names, fit.cov[np.ix_(free, free)]),
+        square("Covariance", names, _covariance_of(root, np.array([errors[name] for name in names]))),
         Paragraph(
             "Each standard error is the square root of a diagonal entry."
             + (" The quoted errors are wider, to allow for what the residuals show of the noise." if reason else "")
