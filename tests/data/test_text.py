@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from snugfit import FitWarning, fit
 from snugfit.data import pieces
-from snugfit.data.files import read, text
+from snugfit.data.files import large_text, read, text
 from snugfit.data.files.read import read_table
 from snugfit.data.gather import gather
 from snugfit.errors import InputError
@@ -425,3 +425,17 @@ def test_the_search_for_a_table_ends_at_a_number_of_lines(monkeypatch):
     monkeypatch.setattr(text, "_MOST_LINES", 1000)
     with pytest.raises(InputError, match="1,000 lines"):
         points("a\n" * 200_000 + BODY)
+
+
+def test_totals_that_overflow_raise_no_warning():
+    assert len(read_table(io.StringIO("1e308,1\n" * 7))) == 7
+
+
+def test_a_footer_that_starts_above_the_first_row_is_refused(monkeypatch):
+    monkeypatch.setattr(read, "SMALL_FILE", 0)
+    monkeypatch.setattr(large_text, "_TAIL", 100)
+    rows = (
+        'n/a 温度 #\r\r 5 V 1.2246e+200\r7.52e+199 " Total\r4.6805e+200 $3 Mean\r5.4018e+200 3.2336e+200 4.9806e+200\r'
+    )
+    with pytest.raises(InputError, match="no rows of numbers"):
+        points("\0 \n -1\r" + rows + "Total 2.8916e+200 Total\r7.2608e+200 3.1651e+200 3.9087e+200\n")

@@ -67,7 +67,7 @@ def test_it_is_text_that_a_notebook_typesets():
 
 
 def test_the_working_of_many_groups_forms_only_the_covariance_that_it_shows():
-    x, group = np.tile(np.arange(4.0), 40), np.repeat(np.arange(40), 4)
+    x, group = np.tile(np.arange(4.0), 250), np.repeat(np.arange(250), 4)
     data = {"x": x, "y": np.random.default_rng(0).normal(2 * x + group), "group": group}
     fit = sf.fit("m*x + c", "x", "y", data=data, by="group", shared="m")
     grid = next(block for block in fit.explain().blocks if isinstance(block, Grid) and block.header[0] == "Covariance")

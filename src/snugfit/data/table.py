@@ -156,10 +156,12 @@ class Table:
 
         In "Sample A" and "Sample B", the letters only tell the columns apart, and are no symbols.
         """
-        split = [(column, *parts) for column in self._columns if (parts := word_and_symbol(column.label.name))]
-        counts = Counter(word for _, word, _ in split)
+        split = {column: parts for column in self._columns if (parts := word_and_symbol(column.label.name))}
+        counts = Counter(word for word, _ in split.values())
         return [
-            c for c, word, symbol in split if counts[word] == 1 and (name == symbol or folded(name) == folded(word))
+            column
+            for column, (word, symbol) in split.items()
+            if counts[word] == 1 and (name == symbol or folded(name) == folded(word))
         ]
 
     def column(self, key: str | int | np.integer[Any]) -> Column:

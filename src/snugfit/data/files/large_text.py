@@ -15,7 +15,7 @@ from snugfit.data.files.content import Content, decode, needs_recoding
 from snugfit.data.files.layout import COMMENT, Grid
 from snugfit.data.files.plan import Plan, too_many_cells
 from snugfit.data.files.split import MOST_LINES_IN_CELL, SPACES, TOKEN, split_lines, split_rows
-from snugfit.data.files.text import check_not_cut_off
+from snugfit.data.files.text import NO_TABLE, check_not_cut_off
 from snugfit.data.files.totals import add_tallies, without_totals
 from snugfit.data.parse import is_date_name
 from snugfit.data.table import Table
@@ -37,6 +37,8 @@ def load(content: Content, plan: Plan) -> Table:
     first = plan.extent.body[0].number
     body = content.store if stop == content.size else content.read(0, stop)
     frame = _read_rows(Content(content.name, body), plan, first - 1, first)
+    if frame.is_empty():
+        raise InputError(NO_TABLE)
     left_out = plan.extent.left_out + [first + len(frame) + offset for offset in left_out]
     plan = replace(plan, extent=replace(plan.extent, left_out=left_out))
     return without_totals(_table(frame, plan, first, first - 1 + len(frame) + n_footer, content.name))

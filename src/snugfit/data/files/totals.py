@@ -26,6 +26,7 @@ _CHANCE_OF_TOTAL, _MOST_CHANCE = 0.05, 0.01
 _NOTHING = np.zeros(3)
 
 
+@np.errstate(all="ignore")
 def add_tallies(piece: Table, earlier: dict[int, Floats]) -> None:
     """Add a piece's columns of numbers to the tallies of the pieces before it, by position."""
     for place, column in _columns(piece):
@@ -33,6 +34,7 @@ def add_tallies(piece: Table, earlier: dict[int, Floats]) -> None:
             earlier[place] = earlier.get(place, _NOTHING) + _tally(values)
 
 
+@np.errstate(all="ignore")
 def without_totals(table: Table, earlier: Mapping[int, Floats] | None = None) -> Table:
     """The table less such rows, with a finding. A last piece needs the tallies of the `earlier` ones."""
     columns = [_Figures(column, (earlier or {}).get(place, _NOTHING)) for place, column in _columns(table)]
@@ -52,10 +54,9 @@ def without_totals(table: Table, earlier: Mapping[int, Floats] | None = None) ->
 
 def _tally(values: Floats) -> Floats:
     """The count, sum and sum of squares of the known values. The tallies of pieces add up."""
-    with np.errstate(all="ignore"):
-        if math.isnan(squares := values @ values):
-            return _tally(values[~np.isnan(values)])
-        return np.array([len(values), values.sum(), squares])
+    if math.isnan(squares := values @ values):
+        return _tally(values[~np.isnan(values)])
+    return np.array([len(values), values.sum(), squares])
 
 
 def _columns(table: Table) -> list[tuple[int, Column]]:
