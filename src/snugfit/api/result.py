@@ -207,4 +207,4 @@ class Fit(Fitted):
         from snugfit.show.sections import report_blocks, results, warnings
 
         summary = self._summary(level)
-        return report_blocks(summary) if full else [*results(summary), *warnings(summary)]
+        return report_blocks(summary) if full else [*results(summary), *warnings(summary.findings)]
