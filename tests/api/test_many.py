@@ -312,3 +312,17 @@ def test_a_function_is_read_as_fit_reads_it():
 def test_a_left_side_that_holds_x_cannot_go_with_errors_in_x():
     with pytest.raises(sf.InputError, match="x_sigma cannot"):
         sf.fit_many("y/x = a + b*x", X, curves(2), sigma=0.3, x_sigma=0.1)
+
+
+@pytest.mark.parametrize("search", [None, False])
+def test_a_curve_at_whose_start_a_function_raises_disturbs_no_other(search):
+    def guarded(x, a, tau, c):
+        if float(tau) <= 0:
+            raise ValueError("tau must be positive")
+        return decay(x, a, tau, c)
+
+    y = curves(3)
+    y[1] = np.nan
+    with pytest.warns(sf.FitWarning, match="1 of 3 fits"):
+        fits = sf.fit_many(guarded, X, y, start=START | {"tau": [3, -1, 3]}, search=search)
+    assert list(fits.sound) == list(np.isfinite(fits.derive("a*tau").stderr)) == [True, False, True]

@@ -84,7 +84,7 @@ class Batch:
         """Record these fits, with the cost of a constant for each."""
         for fit in np.flatnonzero(~solutions.converged) if self._is_called else ():
             one = slice(fit, fit + 1)
-            solutions.put(one, refit_if_linear(Found(problem.take(one), solutions.take(one))).solutions)
+            solutions.put(one, self._mended(Found(problem.take(one), solutions.take(one))).solutions)
         if (is_tiny := solutions.outcomes["ssr"] < LEAST_SSR).any():
             solutions.outcomes["status"][is_tiny & out_of_range(problem)] = state.NOT_FINITE
         records = records_of(problem, solutions, constants, self.sigma_kind, self.curves.n_rows(fits))
@@ -110,8 +110,7 @@ class Batch:
             problem = replace(problem, start=np.full_like(problem.start, np.nan))
             found = Found(problem, solve_chunk(replace(problem, max_evaluations=1)), searched=True)
             found.solutions.outcomes["status"] = record["status"]
-        if self._is_called and not found.solutions.converged[0]:
-            found = refit_if_linear(found)
+        found = self._mended(found)
         return Fit(data, found.problem, found.solutions, self.sigma_kind, found.notes, found.searched, self.seed)
 
     def derive(self, quantity: Model) -> Floats:
@@ -134,6 +133,11 @@ class Batch:
     def _is_called(self) -> bool:
         """Whether the model is a Python function that could not be traced."""
         return self.model.expression is None
+
+    def _mended(self, found: Found) -> Found:
+        """The fit, or a better one if it began but did not converge, and only for want of exact slopes."""
+        is_unsettled = state.CONVERGED < found.solutions.outcomes["status"][0] < state.NOT_FINITE
+        return refit_if_linear(found) if self._is_called and is_unsettled else found
 
     def _block(self, fits: Chosen) -> tuple[Block, Floats | None]:
         """These curves with the formula's left side applied to y, and the slope of that side if it is not y."""
