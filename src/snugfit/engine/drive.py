@@ -56,6 +56,7 @@ def run(problem: Problem, plan: Plan) -> Results:
     longest = problem.y.shape[1] if problem.edges is None else int(np.diff(problem.edges).max(initial=0))
     robust = plan.method.loss > POISSON
     if longest > LONG_CURVE or plan.free.size > MANY_PARAMS or needs_columns(problem):
+        plan = exacting(plan, problem) if robust and longest > LONG_CURVE else plan
         for fit in range(problem.n_fits):
             _drive_one(problem.one(fit), plan, results, fit)
         return results
@@ -84,6 +85,11 @@ def _drive_one(problem: Problem, plan: Plan, results: Results, fit: int, *, is_h
 def _room(thread: int, n_free: int, n_scratch: int) -> tuple[Machine, Floats]:
     """Working memory, which a thread uses again: the compiled loop is done with it when it returns."""
     return new_machine(n_free), np.empty(n_scratch)
+
+
+def exacting(plan: Plan, problem: Problem) -> Plan:
+    """The plan with the Problem's own tolerance, so that a long robust fit does not depend on the way to it."""
+    return plan._replace(method=plan.method._replace(tolerance=problem.tolerance))
 
 
 def drive(

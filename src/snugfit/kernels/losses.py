@@ -16,7 +16,7 @@ from snugfit.kernels.state import HUBER, SOFT_L1
 
 # Where Huber, soft L1 and Cauchy bend, in units of the scale: each is then 95% efficient on normal noise.
 BENDS = (1.345, 1.287, 2.385)
-_NORMAL_MEDIAN_SIZE = 0.6744897501960817
+NORMAL_MEDIAN_SIZE = 0.6744897501960817
 # An empty bin counts as this much, which holds the model above zero there and moves nothing else.
 TRACE_COUNT = 1e-9
 # Below this mean the deviance goes on as a parabola. Below zero it is a wall at least WALL high, whose
@@ -90,7 +90,7 @@ def robust_scale(n_free: int, count: int, last: float, residuals: Vector) -> flo
     wanted, low, draw = int(position), 0, 0
     # The last scale, which is seldom far off, sets most of the residuals aside in two passes.
     for share in (1.02, 0.98):
-        split = _partition(residuals, low, high, share * last * _NORMAL_MEDIAN_SIZE)
+        split = _partition(residuals, low, high, share * last * NORMAL_MEDIAN_SIZE)
         low, high = (low, split) if wanted < split else (split, high)
     while high - low > 1 and low <= wanted:
         draw = (draw * 1103515245 + 12345) & 0x7FFFFFFF
@@ -105,12 +105,12 @@ def robust_scale(n_free: int, count: int, last: float, residuals: Vector) -> flo
     above = residuals[n - 1]
     for i in range(wanted + 1, n):
         above = min(above, residuals[i])
-    return float(residuals[wanted] + (position - wanted) * (above - residuals[wanted])) / _NORMAL_MEDIAN_SIZE
+    return float(residuals[wanted] + (position - wanted) * (above - residuals[wanted])) / NORMAL_MEDIAN_SIZE
 
 
-@inlined
-def robust_scatter(loss: int, scale: float, n_free: int, count: int, residuals: Vector) -> float:
-    """What stands for the ssr in a robust fit's covariance. Residuals need room for whole lanes."""
+@kernel
+def robust_sums(loss: int, scale: float, count: int, residuals: Vector) -> tuple[float, float, float, float, float]:
+    """The sums over the points that `robust_scatter` takes. Residuals need room for whole lanes."""
     for i in range(count, (count + WIDTH - 1) & -WIDTH):
         residuals[i] = math.nan
     points = shares = pulls = bends = bend_squares = spread(0.0)
@@ -122,7 +122,12 @@ def robust_scatter(loss: int, scale: float, n_free: int, count: int, residuals: 
         pull = share * load(residuals, i)
         points, shares, pulls = points + present, shares + present * share, pulls + pull * pull
         bends, bend_squares = bends + present * bend, bend_squares + present * bend * bend
-    n = total(points)
-    mean_bend = total(bends) / n
-    small_sample = 1.0 + n_free / n * (total(bend_squares) / n / mean_bend**2 - 1.0)
-    return float((small_sample / mean_bend) ** 2 * total(pulls) * total(shares) / n)
+    return total(points), total(shares), total(pulls), total(bends), total(bend_squares)
+
+
+@kernel
+def robust_scatter(n_free: int, n: float, shares: float, pulls: float, bends: float, bend_squares: float) -> float:
+    """What stands for the ssr in a robust fit's covariance."""
+    mean_bend = bends / n
+    small_sample = 1.0 + n_free / n * (bend_squares / n / mean_bend**2 - 1.0)
+    return float((small_sample / mean_bend) ** 2 * pulls * shares / n)

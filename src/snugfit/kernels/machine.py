@@ -9,7 +9,7 @@ import math
 
 from snugfit.kernels.compile import inlined, kernel
 from snugfit.kernels.factor import norm
-from snugfit.kernels.losses import TRACE_COUNT, robust_scatter
+from snugfit.kernels.losses import TRACE_COUNT, robust_scatter, robust_sums
 from snugfit.kernels.region import GOOD, POOR, rescale_region, resize_region
 from snugfit.kernels.signatures import Cube, IntVectorIn, Matrix, Vector, VectorIn
 from snugfit.kernels.stages import clears_dust, next_stage, retreats
@@ -245,8 +245,9 @@ def advance(
         for j in range(q):
             v[TRIAL, j] = v[BEST if memory.fresh else PROPOSAL, j]
         return False
-    robust = method.loss > POISSON
-    out.scatter = robust_scatter(method.loss, out.scale, method.n_fitted, count, residuals) if robust else out.ssr
+    out.scatter = out.ssr
+    if method.loss > POISSON:
+        out.scatter = robust_scatter(method.n_fitted, *robust_sums(method.loss, out.scale, count, residuals))
     _find_errors(method.rank_tolerance, q, out, v, f)
     return True
 

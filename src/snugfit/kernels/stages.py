@@ -27,6 +27,7 @@ _MOST_BACKTRACKS, _BACKTRACK = 6, 0.3
 _FIRST_BARRIER, _BARRIER_FALL = 0.01, 0.1  # In counts for each empty bin, and from one stage to the next.
 _MOST_RESCALES = 100
 _SCALE_TOLERANCE = 1e-5  # A robust scale this near its fixed point moves no estimate by 1e-5 errors.
+_EXACTING = 1e-7  # A fit with a tolerance below this settles its scale to that tolerance.
 
 
 @inlined
@@ -63,13 +64,13 @@ def _lowers_barrier(memory: Record, out: Record) -> bool:
 
 
 @inlined
-def _rescales(n_free: int, memory: Record, out: Record, residuals: Vector, count: int) -> bool:
+def _rescales(method: Method, memory: Record, out: Record, residuals: Vector, count: int) -> bool:
     """Take a robust loss's scale from the residuals; True if it moved, so that the cost must be found again."""
-    scale = max(
-        robust_scale(n_free, count, out.scale, residuals), 100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300
-    )
+    least = max(100.0 * memory.rounding / math.sqrt(out.n_points), 1e-300)
+    scale = max(robust_scale(method.n_fitted, count, out.scale, residuals), least)
+    near = max(method.tolerance * scale, 0.01 * least) if method.tolerance < _EXACTING else _SCALE_TOLERANCE * scale
     memory.n_rescales += 1
-    memory.scale_settled = abs(scale - out.scale) < _SCALE_TOLERANCE * scale or memory.n_rescales > _MOST_RESCALES
+    memory.scale_settled = abs(scale - out.scale) < near or memory.n_rescales > _MOST_RESCALES
     if not memory.scale_settled:
         # Half steps end the cycles that a median can fall into.
         out.scale = scale if memory.n_rescales < _MOST_RESCALES // 4 else math.sqrt(scale) * math.sqrt(out.scale)
@@ -95,9 +96,4 @@ def next_stage(method: Method, memory: Record, out: Record, stepped: bool, resid
     if method.loss == POISSON:
         return _lowers_barrier(memory, out)
     due = out.status == CONVERGED or (out.status == RUNNING and stepped and not memory.scale_settled)
-    return (
-        method.loss > POISSON
-        and method.scale == 0.0
-        and due
-        and _rescales(method.n_fitted, memory, out, residuals, count)
-    )
+    return method.loss > POISSON and method.scale == 0.0 and due and _rescales(method, memory, out, residuals, count)
