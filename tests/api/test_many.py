@@ -15,7 +15,8 @@ import pytest
 from scipy.optimize import curve_fit
 
 import snugfit as sf
-from snugfit.engine.solve import in_threads, solve_chunk
+from snugfit.engine.solve import solve_chunk
+from snugfit.engine.threads import in_threads
 
 DECAY, START = "a*exp(-x/tau) + c", {"a": 90, "tau": 3.5, "c": 8}
 X = np.linspace(0.5, 15, 30)
@@ -326,3 +327,30 @@ def test_a_curve_at_whose_start_a_function_raises_disturbs_no_other(search):
     with pytest.warns(sf.FitWarning, match="1 of 3 fits"):
         fits = sf.fit_many(guarded, X, y, start=START | {"tau": [3, -1, 3]}, search=search)
     assert list(fits.sound) == list(np.isfinite(fits.derive("a*tau").stderr)) == [True, False, True]
+
+
+def test_an_interrupt_stops_another_thread_in_the_middle_of_a_fit():
+    began, interrupted, ended, late_calls = threading.Event(), threading.Event(), threading.Event(), []
+
+    def watched(x, a, tau, c):
+        if threading.current_thread() is not threading.main_thread():
+            began.set()
+            late_calls.append(interrupted.wait(60))
+        return untraceable(x, a, tau, c)
+
+    problem = sf.fit(watched, X, curves(), start=[1, 30, 0]).problem
+
+    def work(is_long):
+        try:
+            return solve_chunk(problem) if is_long else began.wait(60)
+        finally:
+            if is_long:
+                ended.set()
+
+    results = in_threads(work, [False, True], 2)
+    next(results)
+    with pytest.raises(KeyboardInterrupt):
+        results.throw(KeyboardInterrupt)
+    interrupted.set()
+    assert ended.wait(60)
+    assert len(late_calls) <= 10  # One evaluation, of the many that this start needs.

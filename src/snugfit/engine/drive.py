@@ -14,14 +14,16 @@ from snugfit.engine.plan import NO_MATRIX, Plan, bounds_of, data_of, places_of
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import settle_rank
 from snugfit.engine.solutions import Solutions
+from snugfit.engine.threads import stop_if_abandoned
 from snugfit.kernels.batch import solve_batch
 from snugfit.kernels.machine import advance, begin, report
 from snugfit.kernels.measure import scratch_size
 from snugfit.kernels.opcodes import WIDTH
 from snugfit.kernels.state import OUTCOME, POISSON, RANK_IN_DOUBT, TRIAL, Machine, new_machine
 
-# A fit of more points or free parameters than this returns to Python after each evaluation, so that Ctrl-C can stop it.
-LONG_CURVE, MANY_PARAMS = 50_000, 100
+# A fit of more points than this, or more points times cells of its factor, returns to Python after each evaluation,
+# so that Ctrl-C can stop it.
+LONG_CURVE, _LONG_WORK = 50_000, 1_000_000
 
 
 class Results(NamedTuple):
@@ -55,7 +57,7 @@ def run(problem: Problem, plan: Plan) -> Results:
     results = Results.starting_at(problem.start, plan)
     longest = problem.y.shape[1] if problem.edges is None else int(np.diff(problem.edges).max(initial=0))
     robust = plan.method.loss > POISSON
-    if longest > LONG_CURVE or plan.free.size > MANY_PARAMS or needs_columns(problem):
+    if longest > LONG_CURVE or longest * (plan.free.size + 1) ** 2 > _LONG_WORK or needs_columns(problem):
         plan = exacting(plan, problem) if robust and longest > LONG_CURVE else plan
         for fit in range(problem.n_fits):
             _drive_one(problem.one(fit), plan, results, fit)
@@ -110,6 +112,7 @@ def drive(
     begin(plan.method, plan.free, params, *bounds, machine, outcomes, fit)
     done = False
     while not done:
+        stop_if_abandoned()
         params[plan.free] = trial
         totals = evaluate(params, scales[fit], factor)
         done = advance(plan.method, *totals, residuals, len(residuals) - WIDTH, machine, outcomes, fit)

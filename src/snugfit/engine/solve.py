@@ -1,9 +1,4 @@
-"""The engine's door: a Problem is cut into chunks, and each is solved inline or on a thread."""
-
-import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+"""The engine's door: a Problem is cut into chunks, which are solved in turn."""
 
 import numpy as np
 
@@ -13,12 +8,10 @@ from snugfit.engine.linear import solve_linear
 from snugfit.engine.plan import check_shapes, plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.solutions import Solutions
+from snugfit.engine.threads import stop_if_abandoned
 from snugfit.kernels.state import OUTCOME
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Points times parameters in a chunk: some milliseconds of work, which dwarfs the cost of starting it and
 # still lets threads share evenly and Ctrl-C act soon.
@@ -26,20 +19,9 @@ _CHUNK_WORK = 600_000
 _SLOWER_IN_PYTHON = 200
 
 
-class _Worker(threading.local):
-    """On a thread of a pool, `abandoned` is set once nobody waits for its work."""
-
-    abandoned: threading.Event | None = None
-
-
-_worker = _Worker()
-
-
 def solve_chunk(problem: Problem) -> Solutions:
     """Solve a Problem in one go, on this thread."""
-    # Ctrl-C reaches the main thread alone, and one item of a pool may be a whole search.
-    if _worker.abandoned is not None and _worker.abandoned.is_set():
-        raise KeyboardInterrupt
+    stop_if_abandoned()
     check_shapes(problem)
     if isinstance(problem.model, SharedModel):
         from snugfit.engine.shared import solve_shared
@@ -72,27 +54,3 @@ def work_per_point(model: Model, *, in_python: bool) -> int:
 def _chunk_size(problem: Problem) -> int:
     n_points = problem.y.shape[1] // (1 if problem.edges is None else max(len(problem.edges) - 1, 1))
     return max(_CHUNK_WORK // ((n_points + 32) * work_per_point(problem.model, in_python=needs_columns(problem))), 1)
-
-
-def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | None) -> Iterator[R]:
-    """The function of each item, in order. The pool lasts for one call, so a fork cannot inherit it."""
-    threads = min(threads or usable_cores(), len(items))
-    if threads <= 1:
-        yield from map(function, items)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    abandoned = threading.Event()
-    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned))
-    try:
-        yield from pool.map(function, items)
-        pool.shutdown()
-    finally:
-        abandoned.set()
-        # A kernel cannot be stopped, so the threads are left to end with the fits in hand.
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -24,7 +24,8 @@ from snugfit.engine.evaluator import needs_columns
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.solutions import Solutions
-from snugfit.engine.solve import in_threads, solve_chunk
+from snugfit.engine.solve import solve_chunk
+from snugfit.engine.threads import in_threads
 from snugfit.kernels import state
 from snugfit.progress import progress
 from snugfit.search.bulk_checks import Look, close_looks, constant_costs, first_looks, scores, stand_out, variances

@@ -17,7 +17,8 @@ from snugfit.data.curves import Block, Chosen, Curves, indices_of
 from snugfit.data.dataset import Dataset
 from snugfit.engine.problem import FULL_TOLERANCE, QUICK_TOLERANCE, Loss, Problem
 from snugfit.engine.solutions import Solutions
-from snugfit.engine.solve import in_threads, solve_chunk, work_per_point
+from snugfit.engine.solve import solve_chunk, work_per_point
+from snugfit.engine.threads import in_threads
 from snugfit.kernels import state
 from snugfit.lazy import cached_property
 from snugfit.model.function.called import FunctionModel

@@ -14,7 +14,8 @@ from snugfit.arrays import Floats, Ints
 from snugfit.engine.evaluator import needs_columns
 from snugfit.engine.plan import plan_for
 from snugfit.engine.solutions import Status
-from snugfit.engine.solve import in_threads, solve
+from snugfit.engine.solve import solve
+from snugfit.engine.threads import in_threads
 from snugfit.errors import FitWarning, InputError, listing, suggestion
 from snugfit.kernels.state import CONVERGED
 from snugfit.lazy import cached_property
