@@ -3,6 +3,7 @@ import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from statistics import NormalDist
 
 import dask.array as da
 import dask.dataframe as dd
@@ -25,6 +26,7 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_ROWS", 4_999)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 200_000)
     monkeypatch.setattr(sample, "N_RUNS", 24)
+    monkeypatch.setattr("snugfit.engine.drive.LONG_CURVE", N // 10)
 
 
 @pytest.fixture
@@ -43,19 +45,20 @@ def parquet(tmp_path):
     return write
 
 
-def assert_same(streamed, whole, rel=1e-9):
+def assert_same(streamed, whole, errors=1e-9):
     assert streamed.is_sampled and not whole.is_sampled
     assert (streamed.status, streamed.n_points, streamed.dof) == (whole.status, whole.n_points, whole.dof)
     assert streamed.data.source == whole.data.source
     for name in ("params", "stderr", "ssr", "r_squared"):
+        rel = errors if name == "stderr" else 1e-9
         assert getattr(streamed, name) == pytest.approx(getattr(whole, name), rel=rel, abs=0, nan_ok=True), name
 
 
-def both(*args, rel=1e-9, **options):
+def both(*args, errors=1e-9, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", sf.FitWarning)
         streamed, whole = (sf.fit(*args, **options, stream=stream) for stream in (True, False))
-    assert_same(streamed, whole, rel)
+    assert_same(streamed, whole, errors)
     assert streamed.data.findings == whole.data.findings
     return streamed, whole
 
@@ -98,13 +101,13 @@ def test_a_curved_model_takes_a_pass_a_step_and_gives_the_figures_of_all_rows(pa
         (DECAY, {"fixed": {"c": 1}, "start": {"tau": 3}}),
         (DECAY, {"bounds": {"c": (1.1, None)}}),
         (DECAY, {"loss": "poisson", "y": "counts"}),
-        (DECAY, {"loss": "huber", "sigma": 0.1, "sigma_kind": "absolute", "rel": 1e-6}),
+        (DECAY, {"loss": "huber", "sigma": 0.1, "sigma_kind": "absolute"}),
         ("m*x + c", {"loss": "poisson", "y": "counts"}),
         ("m*x + c", {"bounds": {"m": (-0.2, 1)}}),
         ("log(y) = m*x + c", {"sigma": "s"}),
         ("a*exp(-x/tau) + c*s", {"x": None}),
         (lambda t, a, tau, c: a * np.exp(-t / tau) + c, {}),
-        (lambda t, a, tau, c: a * np.exp(-np.array(t.tolist()) / tau) + c, {"rel": 1e-6}),
+        (lambda t, a, tau, c: a * np.exp(-np.array(t.tolist()) / tau) + c, {"errors": 1e-6}),
     ],
 )
 def test_every_option_agrees_with_the_fit_in_memory(parquet, model, options):
@@ -114,12 +117,18 @@ def test_every_option_agrees_with_the_fit_in_memory(parquet, model, options):
     assert "read in pieces" in " ".join(str(streamed).split())
 
 
-def test_a_robust_scale_comes_from_the_sample():
-    y = np.where(np.arange(N) % 50, Y, 30.0)
-    streamed, whole = (sf.fit(DECAY, X, y, loss="cauchy", stream=stream) for stream in (True, False))
-    assert streamed.params == pytest.approx(whole.params, rel=1e-4)
-    assert streamed.stderr == pytest.approx(whole.stderr, rel=0.05)
-    assert "robust scale" in str(streamed.findings)
+@pytest.mark.parametrize("loss", ["huber", "soft_l1", "cauchy"])
+@pytest.mark.parametrize(("model", "n", "digits"), [(DECAY, N, 16), (DECAY, N - 1, 1), ("poly3", N, 16)])
+def test_a_robust_fit_has_the_scale_of_all_rows(model, n, digits, loss):
+    y = np.where(np.arange(N) % 50, Y, 30.0).round(digits)[:n]
+    streamed, _ = both(model, X[:n], y, loss=loss)
+    median = np.median(np.abs(y - streamed.predict(X[:n])))
+    assert streamed.solutions.outcomes["scale"][0] == pytest.approx(median / NormalDist().inv_cdf(0.75), rel=1e-8)
+
+
+def test_data_that_the_sample_holds_whole_take_one_pass(passes):
+    both(DECAY, X[::30], Y[::30], loss="huber")
+    assert len(passes) == 1
 
 
 @pytest.mark.parametrize("order", [np.arange(N), np.random.default_rng(2).permutation(N)])
@@ -248,7 +257,8 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_ended():
             Event("surveyed").set()
         return block
 
-    x, y = da.from_array(X, 6_000), da.from_array(Y, 6_000)
+    rows = {"x": np.tile(X, 5), "y": np.tile(Y, 5)}  # More than the workers' sample holds.
+    x, y = (da.from_array(values, N) for values in rows.values())
     where = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **where) as cluster,
@@ -260,9 +270,9 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_ended():
         [nanny] = (worker for worker in cluster.workers.values() if Event(worker.worker_address).is_set())
         nanny.process.process.kill()
         Event("released").set()
-        streamed = [running.result(120), sf.fit(DECAY, data=dd.from_dict({"x": X, "y": Y}, npartitions=5))]
+        streamed = [running.result(120), sf.fit(DECAY, data=dd.from_dict(rows, npartitions=5))]
     for fit in streamed:
-        assert_same(fit, sf.fit(DECAY, X, Y))
+        assert_same(fit, sf.fit(DECAY, data=rows))
 
 
 def test_a_called_function_of_nearly_parallel_terms_is_solved():

@@ -13,22 +13,26 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.arrays import Floats
-from snugfit.engine.drive import Results, drive
+from snugfit.engine.drive import Results, drive, exacting
 from snugfit.engine.evaluator import Totals, evaluator_for
 from snugfit.engine.plan import bounds_of, check_shapes, plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import Solutions
+from snugfit.engine.tally import Tally, tally_of, together
+from snugfit.kernels.losses import robust_scatter
+from snugfit.kernels.opcodes import WIDTH
 
 # One pass keeps ten digits up to this inflation, and while the data are at most this many times their residuals.
 _MOST_INFLATION, _MOST_SIGNAL = 1e3, 1e6
 
 
 class Measured(NamedTuple):
-    """One evaluation of some points."""
+    """One evaluation of some points. Only a robust loss has a `tally`."""
 
     factor: Floats
     totals: Totals
+    tally: Tally | None = None
 
 
 # Evaluates all the points, given a Problem whose start is the trial and whose data are to be replaced, and a scale.
@@ -39,21 +43,21 @@ def measured(problem: Problem, scale: float = 0.0, *, careful: bool = False) -> 
     """The evaluation of one curve at its start."""
     check_shapes(problem)
     plan = plan_for(problem)
-    evaluate, factor = evaluator_for(problem, plan, 0), np.empty((plan.free.size + 1,) * 2)
+    evaluate, factor = evaluator_for(problem, plan, int(problem.loss.is_robust)), np.empty((plan.free.size + 1,) * 2)
     evaluate.careful = careful
-    return Measured(factor, evaluate(problem.start[0], scale, factor))
+    totals = evaluate(problem.start[0], scale, factor)
+    return Measured(factor, totals, tally_of(plan.method.loss, scale, evaluate.kept[0]) if len(evaluate.kept) else None)
 
 
 def merged(parts: Iterable[Measured]) -> Measured:
     """The evaluation of all the points of these parts."""
-    factors, totals = zip(*parts, strict=True)
+    factors, totals, tallies = zip(*parts, strict=True)
     stack = np.triu(factors).reshape(-1, len(factors[0]))
     with np.errstate(all="ignore"):
         cost, ssr, n_used, size = np.array(totals).T.copy().sum(axis=1).tolist()
-    if not np.isfinite(stack).all():
-        return Measured(np.full_like(factors[0], np.nan), (cost, ssr, int(n_used), size))
-    factor = np.asarray(np.linalg.qr(stack, mode="r"))
-    return Measured(factor * np.where(factor.diagonal() < 0, -1.0, 1.0)[:, None], (cost, ssr, int(n_used), size))
+    factor = np.asarray(np.linalg.qr(stack, mode="r")) if np.isfinite(stack).all() else np.full_like(factors[0], np.nan)
+    factor = factor * np.where(factor.diagonal() < 0, -1.0, 1.0)[:, None]
+    return Measured(factor, (cost, ssr, int(n_used), size), tallies[0] and together(tallies))
 
 
 def solve_from_factor(problem: Problem, whole: Measured) -> Solutions | None:
@@ -73,13 +77,13 @@ def solve_from_factor(problem: Problem, whole: Measured) -> Solutions | None:
 
 
 def solve_streamed(sample: Problem, near: Solutions, measure: Measure) -> Solutions:
-    """The fit to all points, starting from a fit to some of them, in the spelling that this one was solved in.
+    """The fit to all points, starting from a fit to some of them, in the spelling that this one was solved in."""
 
-    A robust loss keeps that fit's scale, and takes the scatter for each degree of freedom from the sample.
-    """
-    if sample.loss.is_robust:
-        sample = replace(sample, scale=float(near.outcomes["scale"][0]))
-    return _respelled(sample, near, measure) or _driven(replace(sample, start=near.params), measure)
+    def at_scale(trial: Problem, scale: float) -> Measured:
+        # The solver begins with no robust scale, where the sample has given a good one.
+        return measure(trial, scale if scale < math.inf else float(near.outcomes["scale"][0]))
+
+    return _respelled(sample, near, at_scale) or _driven(replace(sample, start=near.params), at_scale)
 
 
 def _respelled(sample: Problem, near: Solutions, measure: Measure) -> Solutions | None:
@@ -101,18 +105,18 @@ def _respelled(sample: Problem, near: Solutions, measure: Measure) -> Solutions 
 
 
 def _driven(sample: Problem, measure: Measure) -> Solutions:
-    plan = plan_for(sample)
-    results = Results.starting_at(sample.start, plan)
-    on_sample = evaluator_for(sample, plan, 1) if sample.loss.is_robust else None
+    plan = exacting(plan_for(sample), sample) if sample.loss.is_robust else plan_for(sample)
+    results, tally = Results.starting_at(sample.start, plan), None
+    # The solver takes a robust scale from the median of the residuals, so that is the one residual it is shown.
+    residuals = np.zeros(1 + WIDTH)
 
     def evaluate(params: Floats, scale: float, factor: Floats) -> Totals:
-        if on_sample:
-            on_sample(params, scale, factor)
-        factor[:], totals = measure(replace(sample, start=params[None].copy()), scale)
+        nonlocal tally
+        factor[:], totals, tally = measure(replace(sample, start=params[None].copy()), scale)
+        residuals[0] = tally.median if tally else 0.0
         return totals
 
-    drive(plan, bounds_of(sample, plan), evaluate, results, 0, on_sample.kept[0] if on_sample else None)
-    found = results.solutions(plan)
-    if on_sample:
-        found.outcomes["scatter"] *= found.dof / max(sample.y.shape[1] - found.outcomes["rank"][0], 1)
-    return found
+    drive(plan, bounds_of(sample, plan), evaluate, results, 0, residuals)
+    if tally:
+        results.outcomes["scatter"] = robust_scatter(plan.method.n_fitted, *tally.sums)
+    return results.solutions(plan)

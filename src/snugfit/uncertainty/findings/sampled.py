@@ -19,8 +19,8 @@ def sampled_findings(fit: Fitted) -> list[Finding]:
         return []
     problem = replace(fit.problem, start=fit.solutions.params)
     own = Fitted(fit.data, problem, solve(problem), fit.sigma_kind, (), fit.searched, fit.seed)
-    is_robust, settled, whole = problem.loss.is_robust, set(), []
-    if not is_robust and fit.dof > 0:
+    settled, whole = set(), []
+    if not problem.loss.is_robust and fit.dof > 0:
         settled, whole = {"chi2_low", "chi2_high"}, chi_square_findings(fit)
     if fit.r_squared * fit.dof > _CLEAR_GAIN * fit.linearisation.rank:
         settled.add("no_better_than_constant")
@@ -28,7 +28,7 @@ def sampled_findings(fit: Fitted) -> list[Finding]:
     found = [*minimum_findings(own, found), *found]
     message = (
         f"The data were read in pieces. The estimates and textbook errors come from all {fit.n_points:,} points, but "
-        f"the plot, the checks of the residuals{', the robust scale and scatter' * is_robust} and any widening of the "
+        "the plot, the checks of the residuals and any widening of the "
         f"intervals come from a sample of {len(fit.data.y):,}, which can miss rare outliers and understate slow "
         "drift. Intervals are symmetric, not profiled."
     )
