@@ -354,3 +354,11 @@ def test_an_interrupt_stops_another_thread_in_the_middle_of_a_fit():
     interrupted.set()
     assert ended.wait(60)
     assert len(late_calls) <= 10  # One evaluation, of the many that this start needs.
+
+
+def test_threads_keep_the_order_pass_errors_on_and_end():
+    before = threading.active_count()
+    assert list(in_threads(lambda n: n * n, range(500), 3)) == [n * n for n in range(500)]
+    assert threading.active_count() <= before
+    with pytest.raises(ZeroDivisionError):
+        list(in_threads(lambda n: 1 / n, [2, 1, 0, 3], 2))

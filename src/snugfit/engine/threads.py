@@ -3,10 +3,13 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from itertools import takewhile
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_Outcomes = dict[int, tuple[Any, BaseException | None]]  # By the place of an item, its result or its error.
 
 
 class _Worker(threading.local):
@@ -30,17 +33,35 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | No
     if threads <= 1:
         yield from map(function, items)
         return
-    from concurrent.futures import ThreadPoolExecutor
+    # Not an executor: Ctrl-C can leave one of its locks held, for which its threads then wait for ever.
+    places, abandoned = iter(range(len(items))), threading.Event()
+    finished: SimpleQueue[_Outcomes] = SimpleQueue()
 
-    abandoned = threading.Event()
-    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned))
+    def work() -> None:
+        _worker.abandoned = abandoned
+        for place in takewhile(lambda _: not abandoned.is_set(), places):
+            try:
+                finished.put({place: (function(items[place]), None)})
+            except BaseException as error:
+                finished.put({place: (None, error)})
+
+    pool = [threading.Thread(target=work) for _ in range(threads)]
+    outcomes: _Outcomes = {}
     try:
-        yield from pool.map(function, items)
-        pool.shutdown()
+        for thread in pool:
+            thread.start()
+        for place in range(len(items)):
+            while place not in outcomes:
+                outcomes |= finished.get()
+            result, error = outcomes.pop(place)
+            if error is not None:
+                raise error
+            yield result
+        for thread in pool:
+            thread.join()
     finally:
-        abandoned.set()
         # A kernel cannot be stopped, so the threads are left to end with the fits in hand.
-        pool.shutdown(wait=False, cancel_futures=True)
+        abandoned.set()
 
 
 def usable_cores() -> int:
