@@ -1,7 +1,10 @@
-"""The shared search finds what a full search of each curve finds, and spends little where there is nothing to find."""
+"""The search of a batch finds what a full search of each curve finds, whichever curves travel with it."""
+
+import math
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 
 import snugfit as sf
 from snugfit.search import bulk
@@ -46,7 +49,7 @@ def test_any_frequency_is_found():
     rng = np.random.default_rng(0)
     w = rng.uniform(0.2, 2.9, 600)
     y = np.sin(w[:, None] * X + rng.uniform(0, 6, (600, 1))) + rng.normal(0, 0.2, (600, 64))
-    np.testing.assert_allclose(sf.fit_many("a*sin(w*x + p) + c", X, y).params["w"], w, atol=0.02)
+    assert_allclose(sf.fit_many("a*sin(w*x + p) + c", X, y).params["w"], w, atol=0.02)
 
 
 @pytest.mark.parametrize("start", [None, {"a": 1, "m": 30, "s": 5, "c": 0}])
@@ -69,13 +72,13 @@ def test_a_model_that_is_wrong_for_all_is_hardly_searched(searches):
 def test_failed_starts_are_rescued_unless_search_is_off():
     (y, truth), start = peaks(200), {"a": 1, "m": 5000, "s": 1, "c": 0}
     assert not sf.fit_many(PEAK, X, y, start=start, search=False).sound.any()
-    np.testing.assert_allclose(sf.fit_many(PEAK, X, y, start=start).params["m"], truth["m"], atol=1)
+    assert_allclose(sf.fit_many(PEAK, X, y, start=start).params["m"], truth["m"], atol=1)
 
 
 def test_a_start_for_one_parameter_picks_the_feature():
     y = 50 * np.exp(-((X - 15) ** 2) / 18) + 40 * np.exp(-((X - 45) ** 2) / 18)
     y = y + np.random.default_rng(0).normal(size=(300, 64))
-    np.testing.assert_allclose(sf.fit_many(PEAK, X, y, start={"m": 44}).params["m"], 45, atol=1)
+    assert_allclose(sf.fit_many(PEAK, X, y, start={"m": 44}).params["m"], 45, atol=1)
 
 
 @pytest.mark.parametrize("loss", ["huber", "cauchy"])
@@ -84,7 +87,7 @@ def test_wild_points_do_not_draw_a_robust_peak(loss):
     m = rng.uniform(10, 54, 400)
     y = 40 * np.exp(-((X - m[:, None]) ** 2) / 50) + rng.normal(size=(400, 64))
     y += (rng.random(y.shape) < 0.04) * rng.normal(0, 80, y.shape)
-    np.testing.assert_allclose(sf.fit_many(PEAK, X, y, loss=loss).params["m"], m, atol=1)
+    assert_allclose(sf.fit_many(PEAK, X, y, loss=loss).params["m"], m, atol=1)
 
 
 def test_a_faint_peak_at_one_end_is_not_taken_for_a_dip_at_the_other():
@@ -105,7 +108,7 @@ def test_a_robust_fit_is_not_displaced_by_one_that_misses_the_peak(loss, size):
         y = 40 * np.exp(-((X - m[:, None]) ** 2) / 50) + rng.normal(size=(200, 64))
         y += (rng.random(y.shape) < 0.04) * rng.normal(0, size, y.shape)
         fits = sf.fit_many(PEAK, X, y, loss=loss, start={"a": 1, "m": 5, "s": 20, "c": 0}, search=True)
-        np.testing.assert_allclose(fits.params["m"], m, atol=1)
+        assert_allclose(fits.params["m"], m, atol=1)
 
 
 def test_overlapping_peaks_share_their_curve_in_the_best_way():
@@ -117,3 +120,96 @@ def test_overlapping_peaks_share_their_curve_in_the_best_way():
     formula = "a*exp(-((x - m)/s)**2/2) + b*exp(-((x - n)/t)**2/2)"
     best = sf.fit_many(formula, X, y, start=truth, search=False)
     assert (sf.fit_many(formula, X, y).ssr <= best.ssr * (1 + 1e-5)).all()
+
+
+def doubtful(n, x=X):
+    """Peaks from plain to invisible, a third of them pure noise, on which a search has many minima to choose from."""
+    rng = np.random.default_rng(3)
+    shares = (x - x.min(axis=-1, keepdims=True)) / np.ptp(x, axis=-1, keepdims=True)
+    a, m, s = rng.choice([0, 1.5, 30], (n, 1)), rng.uniform(0, 1, (n, 1)), rng.uniform(0.02, 0.3, (n, 1))
+    return a * np.exp(-(((shares - m) / s) ** 2) / 2) + rng.normal(size=(n, 64))
+
+
+def assert_same(parts, whole, order=slice(None)):
+    assert_array_equal(np.concatenate([part.status for part in parts]), whole.status[order])
+    for name, values in whole.params.items():
+        assert_allclose(np.concatenate([part.params[name] for part in parts]), values[order], rtol=1e-9)
+
+
+@pytest.mark.parametrize("own_x", [False, True])
+@pytest.mark.parametrize(
+    ("formula", "loss"),
+    [
+        (PEAK, "squares"),
+        (PEAK, "huber"),
+        (PEAK, "poisson"),
+        ("a*sin(w*(x - x0)) + c", "squares"),
+        ("exp(a - x/t) + c", "squares"),
+        ("c + b*max(x - x0, 0)", "squares"),
+    ],
+)
+def test_splitting_and_shuffling_a_batch_changes_no_answer(formula, loss, own_x):
+    rng, n = np.random.default_rng(4), 40
+    x = (X + rng.choice([0, 1], (n, 1)) * rng.random((n, 64)) + rng.choice([0, 90], (n, 1))) if own_x else X
+    y = doubtful(n, x).round().clip(-4) + 4 if loss == "poisson" else doubtful(n, x)
+    y[::3][rng.random(y[::3].shape) < 0.1] = np.nan
+    y[7], y[8, 5], y[9] = np.nan, np.inf, 2.0
+    order = rng.permutation(n)
+    parts = [sf.fit_many(formula, x[rows] if own_x else x, y[rows], loss=loss) for rows in np.split(order, [1, 2, 9])]
+    assert_same(parts, sf.fit_many(formula, x, y, loss=loss), order)
+
+
+def test_starts_hints_and_fixed_values_of_other_curves_change_no_answer():
+    rng, y = np.random.default_rng(5), doubtful(30)
+    start = {"a": np.ones(30), "m": rng.choice([np.nan, 10, 50], 30), "c": rng.choice([np.nan, 0], 30)}
+    widths = rng.uniform(2, 9, 30)
+
+    def fitted(rows):
+        return sf.fit_many(PEAK, X, y[rows], start={k: v[rows] for k, v in start.items()}, fixed={"s": widths[rows]})
+
+    assert_same([fitted(slice(k, k + 1)) for k in range(30)], fitted(slice(None)))
+
+
+def test_a_group_of_a_table_gets_the_answer_that_it_gets_alone():
+    y, lengths = doubtful(24), np.random.default_rng(6).integers(52, 65, 24)
+    used = lengths[:, None] > X
+    table = {"g": np.arange(24).repeat(lengths), "x": np.broadcast_to(X, y.shape)[used], "y": y[used]}
+    alone = [sf.fit_many(PEAK, X[:n], curve[None, :n]) for curve, n in zip(y, lengths, strict=True)]
+    assert_same(alone, sf.fit_many(PEAK, data=table, by="g"))
+
+
+def test_a_function_that_cannot_be_traced_gets_the_same_answers_in_any_batch():
+    def decay(x, a, t):
+        if t <= 0:
+            raise ValueError("a lifetime is positive")
+        return np.array([a * math.exp(-value / t) for value in x])
+
+    lifetimes = np.geomspace(2, 30, 6)
+    y = 50 * np.exp(-X[::2] / lifetimes[:, None]) + np.random.default_rng(7).normal(0, 0.1, (6, 32))
+    y[2] = np.random.default_rng(8).normal(size=32)
+    whole = sf.fit_many(decay, X[::2], y)
+    assert_allclose(np.delete(whole.params["t"], 2), np.delete(lifetimes, 2), rtol=0.02)
+    assert_same([sf.fit_many(decay, X[::2], curve[None]) for curve in y], whole)
+
+
+@pytest.mark.parametrize("size", [1, 17])
+def test_dask_chunks_change_no_answer(size):
+    da, y = pytest.importorskip("dask.array"), doubtful(40)
+    lazy = sf.fit_many(PEAK, X, da.from_array(y, (size, 64)))
+    assert_same([lazy.compute(scheduler="synchronous")], sf.fit_many(PEAK, X, y))
+
+
+@pytest.mark.parametrize("loss", ["huber", "soft_l1", "cauchy"])
+def test_one_wild_point_in_eight_hides_no_peak(loss):
+    rng = np.random.default_rng(9)
+    m = rng.uniform(10, 54, 500)
+    y = 40 * np.exp(-((X - m[:, None]) ** 2) / 50) + rng.normal(size=(500, 64))
+    y += (rng.random(y.shape) < 0.12) * rng.normal(0, 80, y.shape)
+    assert_allclose(sf.fit_many(PEAK, X, y, loss=loss).params["m"], m, atol=2)
+
+
+def test_a_narrow_faint_peak_is_found_in_long_curves():
+    rng, x = np.random.default_rng(10), np.arange(6000.0)
+    m = rng.uniform(500, 5500, 5)
+    y = 1.5 * np.exp(-((x - m[:, None]) ** 2) / 800) + rng.normal(size=(5, 6000))
+    assert_allclose(sf.fit_many(PEAK, x, y).params["m"], m, atol=15)

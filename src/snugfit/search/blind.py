@@ -8,6 +8,8 @@ import numpy as np
 from snugfit.arrays import Floats
 from snugfit.engine.problem import Problem
 from snugfit.model.function.called import FunctionModel
+from snugfit.model.model import Model
+from snugfit.search.landmarks import landmarks_of
 from snugfit.search.sketch import Sketch
 
 _N_PROBES = 24
@@ -40,12 +42,14 @@ def _one_of(rows: list[Floats], rng: np.random.Generator) -> Floats:
     return picked
 
 
-def probed(problem: Problem, sketch: Sketch) -> Problem:
-    """The Problem with a model that knows its linear parameters, given a sketch of candidates to try it at."""
+def probed(problem: Problem, known: Floats, rng: np.random.Generator) -> Model:
+    """A plain Problem's model, made to know its linear parameters if it is a Python function."""
     model, x = problem.model, problem.x[0]
-    assert isinstance(model, FunctionModel)
+    if not isinstance(model, FunctionModel):
+        return model
+    sketch = Sketch(problem, known, landmarks_of(problem), rng, _N_PROBES)
     draw_blindly(sketch, sketch.open)
-    points = sketch.params.T[:_N_PROBES]
+    points = sketch.params.T
     base = model.values(points, x)
     straight: list[int] = []
     for j in sorted(set(range(len(model.params))) - problem.fixed):
@@ -53,11 +57,11 @@ def probed(problem: Problem, sketch: Sketch) -> Problem:
         step[:, j] = points[:, j]
         effect = np.abs(base - model.values(points - 0.5 * step, x)).max(axis=1)
         # The others move by unequal shares, or a ratio such as a/b would not change.
-        step[:, straight] = points[:, straight] * sketch.rng.uniform(0.3, 0.8, (len(points), len(straight)))
+        step[:, straight] = points[:, straight] * rng.uniform(0.3, 0.8, (len(points), len(straight)))
         half, quarter = (model.values(points - share * step, x) for share in (0.5, 0.75))
         bend, size = np.abs(base - 3 * half + 2 * quarter).max(axis=1), np.abs(base).max(axis=1)
         usable = np.isfinite(bend) & (size > 0)
         # A parameter that does nothing at these values looks straight too.
         if (bend <= _STRAIGHT_WITHIN * size)[usable].all() and (effect > 1e3 * bend + _SEEN * size)[usable].any():
             straight.append(j)
-    return replace(problem, model=replace(model, straight=tuple(straight)))
+    return replace(model, straight=tuple(straight))

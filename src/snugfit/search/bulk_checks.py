@@ -3,6 +3,7 @@
 from dataclasses import replace
 from enum import IntEnum
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +17,25 @@ from snugfit.expr.graph import symbol
 from snugfit.kernels import state
 from snugfit.kernels.survey import VARIATION_SCRATCH, variation
 from snugfit.model.model import Model
+from snugfit.search.landmarks import ENOUGH_POINTS
+from snugfit.search.reduce import in_order_of_x
+from snugfit.search.shapes import layout_of
+from snugfit.search.steps import values_of
 
 # Residuals' correlation with their neighbours, in its standard errors, that is a hint or a sign of a wrong minimum.
 # Sound fits pass these about 3 times in 1,000 and once in 10,000.
 _HINT, _SIGN = 2.3, 3.4
+# Two more hints, which a few sound fits in a hundred give: the chi-square of the means of so many runs of residuals,
+# and the square of the largest residual, in variances beyond the 2 log n that noise reaches.
+_N_RUNS, _DRIFT, _SPIKE = 8, 12.0, 5.0
 # Noise alone gives a term an amplitude of up to five standard errors, wherever it fits best.
 _FIRM_AMPLITUDE = 7.0
-# Below this gain in variances, a wrong shape can leave no pattern: a dip at one end passes for a peak at the other.
-_PLAIN_SIGNAL = 600.0
+# A fit's gain on a constant, in variances, over the square of its inflation. Below the first a wrong shape can leave
+# no pattern, as when a dip at one end passes for a peak at the other; below the second it often does so.
+_PLAIN, _MURKY = 450.0, 60.0
+_TOUCHING, _OVERLAPPING = 2.1, 2.5  # Inflations of terms that each have a place and a width. Apart, they have 1.4.
 _ROUNDING = 1e-20  # A cost below this share of a constant's is as good as zero.
+BETTER = 2e-4  # The fall in score for which a fit is replaced.
 
 
 class Look(IntEnum):
@@ -33,9 +44,26 @@ class Look(IntEnum):
     HOPELESS = 0  # The data allow no fit at all.
     CLEAN = 1
     UNSURE = 2  # A hint of a pattern in the residuals, or too much noise to see one.
-    NOISE = 3  # Little better than a constant, with no pattern left.
-    WEAK = 4  # Not converged, or with a term so faint that it may have settled on noise.
-    POOR = 5  # A pattern in the residuals, or far more scatter than other curves have.
+    TANGLED = 3  # Parameters can stand in for each other, in several ways that all look sound.
+    NOISE = 4  # Little better than a constant, with no pattern left.
+    WEAK = 5  # Not converged, or with a term so faint that it may have settled on noise.
+    POOR = 6  # A pattern in the residuals.
+
+
+class Verdicts(NamedTuple):
+    """Fits, and for each the cost of a constant, its score and its `Look`."""
+
+    solutions: Solutions
+    constants: Floats
+    scores: Floats
+    looks: Ints
+
+    def put(self, fits: Ints, others: "Verdicts", where: Bools) -> None:
+        """Overwrite these fits with the others, where that is wanted."""
+        chosen = np.flatnonzero(where)
+        self.solutions.put(fits[chosen], others.solutions.take(chosen))
+        for ours, theirs in zip(self[1:], others[1:], strict=True):
+            ours[fits[chosen]] = theirs[chosen]
 
 
 def constant_costs(problem: Problem, solutions: Solutions) -> Floats:
@@ -86,11 +114,6 @@ def scores(problem: Problem, solutions: Solutions, constants: Floats | float = 0
     return np.asarray(np.fmin(score + 0.01 * outcomes["status"], np.inf))
 
 
-def variances(solutions: Solutions) -> Floats:
-    """The square of each fit's scatter."""
-    return np.asarray(solutions.outcomes["scatter"] / np.maximum(solutions.dof, 1))
-
-
 def stand_out(solutions: Solutions, constants: Floats) -> Bools:
     """Which fits beat a constant by more than the best of many tries on noise would."""
     dof, n_points = np.maximum(solutions.dof, 1), solutions.outcomes["n_points"]
@@ -107,19 +130,37 @@ def first_looks(solutions: Solutions, constants: Floats) -> Ints:
     return looks
 
 
-def close_looks(problem: Problem, solutions: Solutions, constants: Floats, usual_variance: float) -> Ints:
-    """Each fit's `Look`. A variance above `usual_variance` is suspect."""
-    looks, variance = first_looks(solutions, constants), variances(solutions)
-    amplitudes = _amplitudes(problem.model.outline, problem.fixed)
-    sizes = np.abs(solutions.params[:, amplitudes]) / solutions.errors[:, amplitudes]
-    is_faint = ~(sizes.min(axis=1, initial=np.inf) > _FIRM_AMPLITUDE * np.sqrt(variance))
-    is_faint |= constants - solutions.cost < 2 * _FIRM_AMPLITUDE**2 * variance
-    pattern = np.where(solutions.cost > _ROUNDING * constants, _pattern(problem, solutions), 0.0)
-    is_poor = (pattern > _SIGN) | (pattern < -_SIGN - 1) | ((variance > usual_variance) & (looks != Look.NOISE))
-    is_unsure = (pattern > _HINT) | (constants - solutions.cost < _PLAIN_SIGNAL * variance)
-    found = np.where(is_poor, Look.POOR, np.where(is_unsure, Look.UNSURE, Look.CLEAN))
-    looks[(looks == Look.CLEAN) & is_faint] = Look.WEAK
-    return np.where(looks == Look.HOPELESS, looks, np.maximum(looks, found))
+def verdicts(problem: Problem, solutions: Solutions) -> Verdicts:
+    """The fits, each with the most suspect `Look` that its figures, its residuals or its model give it."""
+    constants = constant_costs(problem, solutions)
+    looks = first_looks(solutions, constants)
+    is_judged = looks != Look.HOPELESS
+    for look, is_so in _doubts(problem, solutions, constants).items():
+        looks[is_so & is_judged & (looks < look)] = look
+    # Nothing improves on an exact fit, and a flat curve has nothing to find.
+    looks[(solutions.cost <= _ROUNDING * constants) | ((constants == 0) & (solutions.cost < np.inf))] = Look.CLEAN
+    return Verdicts(solutions, constants, scores(problem, solutions, constants), looks)
+
+
+def _doubts(problem: Problem, solutions: Solutions, constants: Floats) -> dict[Look, Bools]:
+    layout, amplitudes = layout_of(problem.model, problem.fixed), _amplitudes(problem.model.outline, problem.fixed)
+    outcomes, inflation = solutions.outcomes, solutions.outcomes["inflation"]
+    variance = outcomes["scatter"] / np.maximum(solutions.dof, 1)
+    gain = (constants - solutions.cost) / variance
+    sizes = np.abs(solutions.params[:, amplitudes]) / solutions.errors[:, amplitudes] / np.sqrt(variance)[:, None]
+    is_firm = (sizes.min(axis=1, initial=np.inf) > _FIRM_AMPLITUDE) & (gain > 2 * _FIRM_AMPLITUDE**2)
+    correlation, drift, spike = _patterns(problem, solutions)
+    has_hint = (correlation > _HINT) | (drift > _DRIFT) | (spike > _SPIKE)
+    overlap = inflation if 1 < len(amplitudes) < len(layout.nonlinear) else 0.0
+    is_vague = ~(gain > _PLAIN * inflation**2) | (overlap > _TOUCHING)
+    is_short = outcomes["n_points"] < ENOUGH_POINTS * solutions.free.size
+    has_harmonics = layout.n_waves > len(layout.nonlinear)
+    return {
+        Look.UNSURE: has_hint | is_vague | is_short | bool(layout.swaps or layout.switches),
+        Look.TANGLED: (has_hint & is_vague) | (gain < _MURKY * inflation**2) | (overlap > _OVERLAPPING) | has_harmonics,
+        Look.WEAK: ~is_firm & stand_out(solutions, constants),
+        Look.POOR: (correlation > _SIGN) | (correlation < -_SIGN - 1),
+    }
 
 
 @lru_cache(maxsize=256)
@@ -133,9 +174,9 @@ def _amplitudes(model: Model, fixed: frozenset[int]) -> list[int]:
     return [index for index, term in zip(linear, terms, strict=True) if term.names & free]
 
 
-def _pattern(problem: Problem, solutions: Solutions) -> Floats:
-    """The correlation of neighbouring residuals, in standard errors. Neighbours are in x, or else as stored."""
-    fitted, x = problem.model.values(solutions.params, problem.x), problem.x
+def _patterns(problem: Problem, solutions: Solutions) -> Floats:
+    """The residuals' correlation, drift and spike, (3, n_fits). Neighbours are in x, or else as stored."""
+    fitted = values_of(problem, solutions.params)
     residuals = problem.y - fitted
     if problem.sigma is not None:
         residuals /= problem.sigma
@@ -144,8 +185,12 @@ def _pattern(problem: Problem, solutions: Solutions) -> Floats:
     if problem.loss.is_robust:
         reach = 2 * solutions.outcomes["scale"][:, None]
         residuals = residuals.clip(-reach, reach)
-    if x.shape[1] == 1 and (x[:, 0, 1:] < x[:, 0, :-1]).any():
-        residuals = np.take_along_axis(residuals, x[:, 0].argsort(axis=1, kind="stable"), axis=1)
+    if problem.x.shape[1] == 1:
+        [residuals] = in_order_of_x(problem, residuals)
     np.putmask(residuals, np.isnan(residuals), 0.0)
-    correlation = np.vecdot(residuals[:, 1:], residuals[:, :-1]) / np.vecdot(residuals, residuals)
-    return np.asarray(correlation * np.sqrt(solutions.outcomes["n_points"]))
+    n_points, squares = solutions.outcomes["n_points"], np.vecdot(residuals, residuals)
+    correlation = np.vecdot(residuals[:, 1:], residuals[:, :-1]) / squares
+    ends = n_points[:, None] * np.arange(1, _N_RUNS + 1) // _N_RUNS - 1
+    sums = np.diff(np.take_along_axis(residuals.cumsum(axis=1), ends, axis=1), prepend=0.0)
+    spike = np.square(residuals).max(axis=1) * n_points / squares - 2 * np.log(n_points)
+    return np.array([correlation * np.sqrt(n_points), _N_RUNS * np.vecdot(sums, sums) / squares, spike])

@@ -150,7 +150,7 @@ def _wrap(problem: Problem, phases: tuple[Phase, ...], params: Floats, near: Flo
         home = 0.0
         if variable != NONE:
             x = problem.x[:, variable]
-            home = np.clip(0.0, np.fmin.reduce(x, axis=None), np.fmax.reduce(x, axis=None))
+            home = np.clip(0.0, np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1))
         period, value = np.abs(length.at(params.T)), params[:, param]
         n_back = np.ceil((value - np.where(np.isnan(near[:, param]), home, near[:, param])) / period - 0.5)
         n_back = np.clip(n_back, np.ceil((value - upper[param]) / period), np.floor((value - lower[param]) / period))

@@ -18,7 +18,7 @@ def may_alias(problem: Problem, wave: Wave, rate: float) -> bool:
     x = problem.x
     if x.shape[2] < 2 or problem.x_sigma is not None:
         return False
-    return not 0 < abs(rate * (x.item(0, wave.variable, 1) - x.item(0, wave.variable, 0))) < math.pi
+    return len(x) > 1 or not 0 < abs(rate * (x.item(0, wave.variable, 1) - x.item(0, wave.variable, 0))) < math.pi
 
 
 def without_alias(problem: Problem, wave: Wave, params: Floats, near: Floats) -> Floats:
@@ -30,40 +30,42 @@ def without_alias(problem: Problem, wave: Wave, params: Floats, near: Floats) ->
     fastest = np.fmax.reduce(np.fmax(np.abs(rate), wanted), initial=0.0)
     if wave.param in problem.fixed or not may_alias(problem, wave, fastest):
         return params
-    x = np.moveaxis(problem.x, 1, 0).reshape(problem.x.shape[1], -1)
-    x = x[:, np.isfinite(x).all(axis=0)]
-    sampling = 2 * math.pi / _grid_step(x[wave.variable])
+    sampling = 2 * math.pi / _grid_steps(problem.x[:, wave.variable])
     folded, nearest = rate - sampling * np.round(rate / sampling), sampling * np.round(wanted / sampling)
     alias = folded + np.copysign(nearest, folded) * np.where(wanted < nearest, -1, 1)
     rows = np.flatnonzero(np.abs(np.abs(alias) - np.abs(rate)) > _ON_GRID * sampling)
     if not rows.size:
         return params
+    result = params.copy()
+    for x, alike in [(problem.x[0], rows)] if len(problem.x) == 1 else zip(problem.x[rows], rows[:, None], strict=True):
+        result[alike] = _retuned(problem, wave, params[alike], (alias / rate)[alike], x[:, np.isfinite(x).all(axis=0)])
+    return result
 
-    old, new = params[rows], params[rows]
-    new[:, wave.param] *= (alias[rows] / rate[rows]) ** (1 / wave.rate.powers[0][1])
+
+def _retuned(problem: Problem, wave: Wave, old: Floats, factors: Floats, x: Floats) -> Floats:
+    """The parameters with the wave's rate times these factors, where that can leave the curve at x as it is."""
+    new = old.copy()
+    new[:, wave.param] *= factors ** (1 / wave.rate.powers[0][1])
     for phase, slope, angle in wave.phases:
         new[:, phase] += (angle.values(old, x[:, :1]) - angle.values(new, x[:, :1]))[:, 0] / slope.at(new.T)
-    x = x[:, np.linspace(0, x.shape[1] - 1, min(x.shape[1], _N_CHECKED + 2 * params.shape[1])).astype(int)]
+    x = x[:, np.linspace(0, x.shape[1] - 1, min(x.shape[1], _N_CHECKED + 2 * old.shape[1])).astype(int)]
     curves = problem.model.values(old, x)
     if not wave.phases:
         _match_amplitudes(problem, new, x, curves)
     is_same = np.abs(problem.model.values(new, x) - curves).max(axis=1) <= _SAME_CURVE * np.ptp(curves, axis=1)
     fixed = list(problem.fixed)
     is_same &= (new[:, fixed] == old[:, fixed]).all(axis=1)
-    result = params.copy()
-    result[rows[is_same]] = new[is_same]
-    return result
+    return np.where(is_same[:, None], new, old)
 
 
-def _grid_step(x: Floats) -> float:
-    """The step of the grid that the points lie on, gaps and repeats allowed, or NaN."""
-    points = np.unique(x)
-    if len(points) < 2:
-        return math.nan
-    span = points[-1] - points[0]
-    step = span / np.round(span / np.diff(points).min())
-    steps = (points - points[0]) / step
-    return float(step) if np.abs(steps - np.round(steps)).max() < _ON_GRID else math.nan
+def _grid_steps(x: Floats) -> Floats:
+    """The step of the grid that each row's points lie on, gaps and repeats allowed, or NaN."""
+    x = np.sort(x)
+    offsets, gaps = x - x[:, :1], np.diff(x)
+    spans = np.fmax.reduce(offsets, axis=1)
+    steps = spans / np.round(spans / gaps.min(axis=1, where=gaps > 0, initial=np.inf))
+    counts = offsets / steps[:, None]
+    return np.where(np.fmax.reduce(np.abs(counts - np.round(counts)), axis=1) < _ON_GRID, steps, np.nan)
 
 
 def _match_amplitudes(problem: Problem, params: Floats, x: Floats, curves: Floats) -> None:

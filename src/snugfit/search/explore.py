@@ -16,17 +16,16 @@ from snugfit.arrays import Floats
 from snugfit.engine.problem import Problem
 from snugfit.expr.graph import Node
 from snugfit.progress import progress
-from snugfit.search.landmarks import Landmarks
+from snugfit.search.landmarks import ENOUGH_POINTS, Landmarks
 from snugfit.search.moves import detuned, nudged, recalled, shaken, swapped
 from snugfit.search.rivals import SAME_COST, is_respelling
 from snugfit.search.shapes import layout_of, nodes_of
-from snugfit.search.steps import candidates, refine, screen, values_at
+from snugfit.search.steps import FEW_STEPS, candidates, refine, screen, values_at
 
 _FINALISTS = 4
 _ROUNDING = 1e-26  # Of the sum of y**2: a cost that is as good as zero.
-_FEW_STEPS, _MANY_STEPS = 7, 60
+_MANY_STEPS = 60
 _MOST_REPEATS = 40
-_ENOUGH_POINTS = 6  # For each parameter, before residuals that look like noise are believed.
 _PROGRESS = 0.02  # A gain of this share of the cost, or of the noise's variance, renews the search's patience.
 _PLAINLY_NOISE = 1.3  # Residuals with less order than this, as nine in ten of pure noise have, end a search at once.
 _MOST_WORK = 1e10  # Evaluations times their `effort`, roughly points times parameters: about half a minute.
@@ -159,7 +158,7 @@ class Explorer:
         if not len(starts):
             return False
         starts[:, list(self.layout.linear)] = 0.0
-        self.work += (len(starts) + _FEW_STEPS * n_kept + 3 * _MANY_STEPS) * self.effort
+        self.work += (len(starts) + FEW_STEPS * n_kept + 3 * _MANY_STEPS) * self.effort
         params, costs = screen(narrowed or self.problem, starts)
         order = costs.argsort()[: np.count_nonzero(costs < np.inf)]
         if not order.size:
@@ -167,7 +166,7 @@ class Explorer:
         # The best by screening tend to share a basin, so half are taken from further down the ranking.
         half = (n_kept + 1) // 2
         chosen = np.concatenate([order[:half], order[half :: max(len(order) // (2 * half), 1)][: n_kept - half]])
-        params, costs = refine(narrowed or self.problem, params[chosen], _FEW_STEPS)
+        params, costs = refine(narrowed or self.problem, params[chosen], FEW_STEPS)
         params = params[costs.argsort()[:3]]
         if narrowed:
             params, _ = refine(narrowed, params, _MANY_STEPS // 2)
@@ -196,7 +195,7 @@ class Explorer:
             return 0
         n_agreeing = np.count_nonzero(self.costs <= self.costs[0] * (1 + SAME_COST))
         is_clear = self.costs[0] < 0.3 * (self.marks.signal @ self.marks.signal)
-        if self.n_points >= _ENOUGH_POINTS * len(self.known) and is_clear and self.leaves_noise:
+        if self.n_points >= ENOUGH_POINTS * len(self.known) and is_clear and self.leaves_noise:
             if n_open <= 2 and not n_parts and n_agreeing >= 3:
                 return 0 if self.left.order < _PLAINLY_NOISE else 2
             return (2 + n_parts + n_open // 2) * (1 if n_agreeing >= 3 else 2)

@@ -9,18 +9,16 @@ from snugfit.arrays import Floats
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve
-from snugfit.model.function.called import FunctionModel
 from snugfit.search.blind import probed
 from snugfit.search.explore import Explorer
+from snugfit.search.landmarks import landmarks_of
 from snugfit.search.reduce import MOST_POINTS, discounted, plain, reduced
-from snugfit.search.rivals import AS_GOOD
+from snugfit.search.rivals import AS_GOOD, WITHIN_REACH
 from snugfit.search.shapes import layout_of
-from snugfit.search.sketch import Sketch
-from snugfit.search.steps import landmarks_of, refine, values_at
+from snugfit.search.steps import refine, values_at
 
 _TRIAL_STEPS = 12  # On all of a long curve, to rank the minima of its reduction.
 _FEW_COUNTS, _LEAST_COUNT = 20, 0.1
-_WITHIN_REACH = 30.0  # Variances by which a minimum of a stand-in may trail and yet be the real Problem's best.
 
 
 class Hunt(NamedTuple):
@@ -34,8 +32,7 @@ class Hunt(NamedTuple):
 def hunt(problem: Problem, known: Floats, seed: int) -> Hunt:
     """Search from the `known` values, which are NaN where there is none. No fit means that none was finite."""
     rng, simple = np.random.default_rng(seed), plain(problem)
-    if isinstance(problem.model, FunctionModel):
-        simple = probed(simple, Sketch(simple, known, landmarks_of(simple), rng, 24))
+    simple = replace(simple, model=probed(simple, known, rng))
     is_robust = problem.loss.is_robust
     first = _hunt_through(problem, discounted(simple) if is_robust else simple, known, rng)
     if not (first.fits and (is_robust or (problem.loss is Loss.POISSON and np.median(simple.y) < _FEW_COUNTS))):
@@ -60,7 +57,7 @@ def _hunt_through(problem: Problem, simple: Problem, known: Floats, rng: np.rand
     if not explorer.costs.size:
         return Hunt([], is_complete, explorer)
     if is_long:
-        finalists = explorer.finalists(_WITHIN_REACH)
+        finalists = explorer.finalists(WITHIN_REACH)
         whole = Explorer(simple, known, marks, rng)
         is_in_doubt = len(finalists) > 1 or layout.switches or layout.is_periodic
         if is_in_doubt and whole.add(*refine(simple, finalists, _TRIAL_STEPS)):
@@ -68,7 +65,7 @@ def _hunt_through(problem: Problem, simple: Problem, known: Floats, rng: np.rand
             whole.settle_switches()
             explorer = whole
     is_exact = problem.loss is Loss.SQUARES and problem.x_sigma is None and problem.cov_root is None
-    starts = explorer.finalists(AS_GOOD if is_exact else max(_WITHIN_REACH, explorer.n_points))
+    starts = explorer.finalists(AS_GOOD if is_exact else max(WITHIN_REACH, explorer.n_points))
     if problem.loss is Loss.POISSON:
         starts = np.array([_above_zero(simple, start) for start in starts])
     fits = [solve(replace(problem, start=start[None])) for start in starts]

@@ -1,10 +1,15 @@
 """What a curve shows before any model is fitted: where things happen, how fast, and whether it is only noise."""
 
+from abc import ABC, abstractmethod
+from typing import Any
+
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
+from snugfit.engine.problem import Problem
 from snugfit.lazy import cached_property
 
+ENOUGH_POINTS = 6  # For each parameter, before residuals that look like noise are believed.
 _N_PEAKS = 6
 _OVERSAMPLING = 8  # Frequencies for each that the span resolves; a peak is then off by 0.2 radians at most.
 _MOST_CELLS, _MOST_CELLS_ACROSS = 2**22, 128
@@ -15,7 +20,54 @@ _WHITE_WITHIN = 2.5  # Standard deviations of the correlation between neighbours
 _TALLEST_NOISE = 5.0
 
 
-class Landmarks:
+class Marks(ABC):
+    """The places and frequencies that candidates are drawn at."""
+
+    @abstractmethod
+    def anchors(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+        """Four places for each of n candidates, (n_variables, 4, n), and y, never 0, near the first.
+
+        They are a centre, a second place at a distance of any order of magnitude from it, and the two ends.
+        """
+
+    def frequencies(self, rng: np.random.Generator, n: int, variable: int) -> Floats:
+        """n angular frequencies: mostly peaks of a periodogram, then their harmonics and beats, then any at all."""
+        (span, n_distinct), (kind, anywhere, pick) = self._extent(n, variable), rng.random((3, n))
+        resolution, (first, second) = 1 / span, self._two_peaks(rng, n, variable)
+        related = np.where(kind < 0.7, first * _HARMONICS[(pick * len(_HARMONICS)).astype(int)], np.abs(first - second))
+        found = np.where(kind < 0.52, first, related) + 0.5 * resolution * rng.standard_normal(n)
+        drawn: Floats = np.where(kind < 0.76, found, resolution * (np.pi * n_distinct) ** anywhere)
+        return drawn
+
+    def beats(self, rng: np.random.Generator, n: int) -> list[Floats]:
+        """n pairs of frequencies whose product gives two peaks: as beats do, or as a carrier and its sideband."""
+        first, second = self._two_peaks(rng, n, 0)
+        is_beat, gap = rng.random(n) < 0.6, np.abs(first - second)
+        pairs = [np.where(is_beat, (first + second) / 2, first), np.where(is_beat, gap / 2, gap)]
+        return list(np.where(rng.random(n) < 0.5, pairs, pairs[::-1]))
+
+    def wave_vectors(self, rng: np.random.Generator, n: int) -> Floats:
+        """(2, n) angular frequencies of waves that run across two variables."""
+        return np.array([np.copysign(self.frequencies(rng, n, k), rng.random(n) - 0.5) for k in range(2)])
+
+    @abstractmethod
+    def _extent(self, n: int, variable: int) -> tuple[Any, Any]:
+        """A variable's span and its number of distinct values, for all n candidates or for each."""
+
+    @abstractmethod
+    def _two_peaks(self, rng: np.random.Generator, n: int, variable: int) -> Floats:
+        """(2, n) angular frequencies at which the periodogram is high."""
+
+
+def pair_of_places(ranks: Ints, last: Any, rng: np.random.Generator) -> list[Floats]:
+    """A place near each of these ranks, and another at a distance of any order of magnitude, from 0 to `last`."""
+    jitter, reach, side = rng.random((3, len(ranks)))
+    centre = last - np.abs(last - np.abs(ranks + jitter - 0.5))
+    step = np.copysign(0.7 * (last + 1.0) ** reach, side - 0.5)
+    return [centre, np.where(np.abs(2 * (centre + step) - last) > last, centre - step, centre + step)]
+
+
+class Landmarks(Marks):
     """One curve, with x (n_variables, n_points), at best in order of its first variable, and weights of 1/sigma.
 
     `signal` is the weighted part of y that is still to be explained. Frequencies are also taken from `source`,
@@ -57,39 +109,20 @@ class Landmarks:
         return total
 
     def anchors(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
-        """Four places for each of n candidates, (n_variables, 4, n), and y, never 0, near the first.
-
-        They are a centre, a second place at a distance of any order of magnitude from it, and the two ends.
-        """
         points: Ints = self._attraction[:-1].searchsorted(rng.random(n) * self._attraction[-1])
         places = np.empty((len(self.x), 4, n))
         for row, grid, out in zip(self.x, self.grids, places, strict=True):
-            last, (jitter, reach, side) = len(grid) - 1, rng.random((3, n))
-            centre = last - np.abs(last - np.abs(grid.searchsorted(row[points]) + jitter - 0.5))
-            step = np.copysign(0.7 * (last + 1.0) ** reach, side - 0.5)
-            other = np.where(np.abs(2 * (centre + step) - last) > last, centre - step, centre + step)
-            out[:2], out[2], out[3] = np.interp([centre, other], np.arange(last + 1), grid), grid[0], grid[-1]
+            pair = pair_of_places(grid.searchsorted(row[points]), len(grid) - 1, rng)
+            out[:2], out[2], out[3] = np.interp(pair, np.arange(len(grid)), grid), grid[0], grid[-1]
         heights = self.y[points]
         return places, heights if heights.all() else np.where(heights, heights, 0.01 * np.abs(self.y).max() or 1.0)
 
-    def frequencies(self, rng: np.random.Generator, n: int, variable: int) -> Floats:
-        """n angular frequencies: mostly peaks of a periodogram, then their harmonics and beats, then any at all."""
-        grid, (kind, anywhere, pick) = self.grids[variable], rng.random((3, n))
-        resolution, (first, second) = 1 / (grid[-1] - grid[0]), self._two_peaks(rng, n, variable)
-        related = np.where(kind < 0.7, first * _HARMONICS[(pick * len(_HARMONICS)).astype(int)], np.abs(first - second))
-        found = np.where(kind < 0.52, first, related) + 0.5 * resolution * rng.standard_normal(n)
-        drawn: Floats = np.where(kind < 0.76, found, resolution * (np.pi * len(grid)) ** anywhere)
-        return drawn
-
-    def beats(self, rng: np.random.Generator, n: int) -> list[Floats]:
-        """n pairs of frequencies whose product gives two peaks: as beats do, or as a carrier and its sideband."""
-        first, second = self._two_peaks(rng, n, 0)
-        is_beat, gap = rng.random(n) < 0.6, np.abs(first - second)
-        pairs = [np.where(is_beat, (first + second) / 2, first), np.where(is_beat, gap / 2, gap)]
-        return list(rng.permuted(pairs, axis=0))
+    def _extent(self, n: int, variable: int) -> tuple[Any, Any]:
+        grid = self.grids[variable]
+        return grid[-1] - grid[0], len(grid)
 
     def wave_vectors(self, rng: np.random.Generator, n: int) -> Floats:
-        """(2, n) angular frequencies of waves that run across two variables, which neither's own periodogram shows."""
+        """From the periodogram of the plane, since neither variable's own shows a slanting wave."""
         vectors, power = self._plane_peaks
         return np.asarray(vectors[:, rng.choice(len(power), n, p=power / power.sum())] * rng.choice([-1, 1], n))
 
@@ -139,6 +172,12 @@ class Landmarks:
     def has_tone(self) -> bool:
         """Whether the periodogram has a peak that noise would give less than once in twenty times."""
         return bool(self.peaks(0)[1][0] > np.log(len(self.y)) + 4)
+
+
+def landmarks_of(problem: Problem, source: Landmarks | None = None) -> Landmarks:
+    """The landmarks of a Problem's first curve, which has no missing point and is in order of x."""
+    weights = np.ones(problem.y.shape[1]) if problem.sigma is None else 1 / problem.sigma[0]
+    return Landmarks(problem.x[0], problem.y[0], weights, source=source)
 
 
 def _periodogram(x: Floats, grid: Floats, signal: Floats) -> tuple[Floats, Floats]:

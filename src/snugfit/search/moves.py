@@ -46,13 +46,13 @@ def recalled(best: Floats, columns: list[int], spread: Floats, rng: np.random.Ge
 
 def swapped(best: Floats, layout: Layout) -> Floats:
     """Pieces of unlike shape in each other's places, as a Gaussian that sits on a Lorentzian's peak should be."""
-    starts = []
+    orders = []
     for first, second in layout.swaps:
         # The two may spell their widths differently, so also exchange single parameters: one is the location.
         for ours, theirs in [(first, second), *(([i], [j]) for i, j in product(first, second))]:
-            starts.append(best.copy())
-            starts[-1][ours + theirs] = best[theirs + ours]
-    return np.reshape(starts, (-1, len(best)))
+            orders.append(np.arange(best.shape[-1]))
+            orders[-1][ours + theirs] = theirs + ours
+    return best.take(np.array(orders, dtype=np.int64).reshape(-1, best.shape[-1]), axis=-1)
 
 
 def nudged(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from snugfit.arrays import Floats, Ints
 from snugfit.engine.problem import Loss, Problem
@@ -19,39 +18,85 @@ _MAD_TO_SIGMA = 1.4826
 _OUTLIER = 4.0  # Standard deviations at which a point's weight has halved.
 
 
+def as_squares(problem: Problem) -> Problem:
+    """The same curves by weighted least squares."""
+    p, sigma = problem, problem.sigma
+    if p.cov_root is not None:
+        sigma = np.hypot.reduce(p.cov_root, axis=1)[None]
+    elif p.loss is Loss.POISSON:
+        sigma = np.sqrt(p.y + 1)
+    return Problem(p.model, p.x, p.y, p.start, sigma, None, None, p.lower, p.upper, p.fixed)
+
+
 def plain(problem: Problem) -> Problem:
     """One curve by weighted least squares, in order of x and without its missing points.
 
     A Python function may depend on all of x at once, so its points stay as they are, a missing one with no weight.
     """
+    problem = as_squares(problem)
     x, y, sigma = problem.x, problem.y, problem.sigma
-    if problem.cov_root is not None:
-        sigma = np.hypot.reduce(problem.cov_root, axis=1)[None]
-    elif problem.loss is Loss.POISSON:
-        sigma = np.sqrt(y + 1)
     if problem.model.expression is None:
         if (missing := np.isnan(y)).any():
-            y, sigma = np.where(missing, np.nanmedian(y), y), np.where(missing, np.inf, 1.0 if sigma is None else sigma)
-    elif not (x[0, 0, 1:] >= x[0, 0, :-1]).all() or np.isnan(y).any():
-        order = x[0, 0].argsort(kind="stable")
-        order = order[~np.isnan(y[0, order])]
-        x, y, sigma = x.take(order, -1), y.take(order, -1), None if sigma is None else sigma.take(order, -1)
-    return Problem(problem.model, x, y, problem.start, sigma, None, None, problem.lower, problem.upper, problem.fixed)
+            sigma = np.where(missing, np.inf, 1.0 if sigma is None else sigma)
+            return replace(problem, y=np.where(missing, np.nanmedian(y), y), sigma=sigma)
+    elif (order := _order_of_x(problem)) is not None:
+        order = order[0, : np.count_nonzero(~np.isnan(y))]
+        sigma = None if sigma is None else sigma.take(order, -1)
+        return replace(problem, x=x.take(order, -1), y=y.take(order, -1), sigma=sigma)
+    return problem
+
+
+def _order_of_x(problem: Problem) -> Ints | None:
+    """Each curve's points in order of the first variable, the missing ones last; None if all are there, in order."""
+    x, missing = problem.x[:, 0], np.isnan(problem.y)
+    if missing.any():
+        x = np.where(missing, np.nan, x)
+    elif (x[:, 1:] >= x[:, :-1]).all():
+        return None
+    return x.argsort(axis=1, kind="stable")
+
+
+def in_order_of_x(problem: Problem, *arrays: Floats) -> list[Floats]:
+    """Arrays of a row for each curve, or one for all, in that order and with NaN for the missing points."""
+    if (order := _order_of_x(problem)) is None:
+        return list(arrays)
+    missing = np.isnan(problem.y)
+    return [np.take_along_axis(np.where(missing, np.nan, rows) if missing.any() else rows, order, 1) for rows in arrays]
+
+
+def medians(values: Floats) -> Floats:
+    """Along the last axis, of the values that are not NaN. NumPy's own is ten times slower on short rows."""
+    ordered, width = np.sort(values), values.shape[-1]
+    if not np.isnan(ordered[..., -1]).any():
+        return (ordered[..., (width - 1) // 2] + ordered[..., width // 2]) / 2
+    counts = np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True)
+    low, high = (np.take_along_axis(ordered, at // 2, -1)[..., 0] for at in (counts - 1, counts))
+    return np.asarray((low + high) / 2)
 
 
 def discounted(problem: Problem, values: Floats | None = None) -> Problem:
-    """A plain Problem in which points far from these values, or from their neighbours' median, hardly count."""
-    y, order = problem.y[0], problem.x[0, 0].argsort(kind="stable")
-    sigma = np.ones(len(y)) if problem.sigma is None else problem.sigma[0]
-    if values is None:
-        half = min(3, len(y) // 5) if problem.x.shape[1] == 1 else 0
-        windows = sliding_window_view(np.pad(y[order], half, mode="reflect"), 2 * half + 1)
-        values = np.empty(len(y))
-        values[order] = np.median(windows if half else y[None], axis=1)
-    misses = np.abs(y - values) / sigma
+    """A Problem of squares in which points far from these values, or from their neighbours' median, hardly count."""
+    sigma = 1.0 if problem.sigma is None else problem.sigma
+    misses = np.abs(problem.y - (_running_medians(problem) if values is None else values)) / sigma
     # Along a slope most points are their own median, which says nothing of the noise.
-    noise = _MAD_TO_SIGMA * np.median(misses[misses > 0]) if misses.any() else 1.0
-    return replace(problem, sigma=(sigma * (1 + np.minimum(misses / (_OUTLIER * noise), 1e50) ** 2))[None])
+    noise = np.nan_to_num(_MAD_TO_SIGMA * medians(np.where(misses > 0, misses, np.nan)), nan=1.0)[:, None]
+    return replace(problem, sigma=sigma * (1 + np.fmin(misses / (_OUTLIER * noise), 1e50) ** 2))
+
+
+def _running_medians(problem: Problem) -> Floats:
+    """Of each point and up to three on either side, mirrored at the ends; with several variables, of all points."""
+    y, (n_curves, width) = problem.y, problem.y.shape
+    if problem.x.shape[1] > 1:
+        return medians(y)[:, None]
+    order = _order_of_x(problem)
+    order = np.broadcast_to(np.arange(width) if order is None else order, y.shape)
+    last, offsets = np.count_nonzero(~np.isnan(y), axis=1)[:, None, None] - 1, np.arange(-3, 4)
+    places = np.abs(last - np.abs(last - np.abs(np.arange(width)[:, None] + offsets)))
+    windows = np.take_along_axis(y, order, 1).take(places + width * np.arange(n_curves)[:, None, None], mode="clip")
+    np.copyto(windows, np.nan, where=np.abs(offsets) > (last + 1) // 5)
+    values = np.empty(y.shape)
+    np.put_along_axis(values, order, np.where(last[..., 0] < 4, medians(y)[:, None], medians(windows)), 1)
+    return values
 
 
 def reduced(problem: Problem, marks: Landmarks, is_periodic: bool, rng: np.random.Generator) -> Problem:

@@ -10,6 +10,7 @@ from snugfit.search.shapes import layout_of
 
 SAME_COST = 1e-5  # Minima whose costs differ by a smaller share are taken for one.
 AS_GOOD = 3.84  # The rise in chi-square that a test at 5% cannot tell from none.
+WITHIN_REACH = 30.0  # Variances by which a minimum of a stand-in may trail and yet be the real Problem's best.
 _APART = 4.0  # Standard errors by which a parameter must differ, so that no interval of the best fit covers it.
 
 

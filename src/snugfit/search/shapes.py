@@ -35,11 +35,20 @@ class Layout(NamedTuple):
     linear: frozenset[int]
     nonlinear: frozenset[int]
     parts: tuple[frozenset[int], ...]
-    is_periodic: bool = True
+    n_waves: int = 1  # A function that cannot be traced may have one.
     phases: frozenset[int] = frozenset()
     amplitudes: frozenset[int] = frozenset()
     swaps: tuple[tuple[list[int], list[int]], ...] = ()
     switches: tuple[tuple[Node, list[int]], ...] = ()
+
+    @property
+    def is_periodic(self) -> bool:
+        return self.n_waves > 0
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether so few parameters shape the curve that a minimum which many starts reach is the best."""
+        return len(self.nonlinear) <= 2 and self.n_waves <= 1 and not self.switches
 
 
 def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
@@ -68,7 +77,7 @@ def _layout(model: Model, fixed: frozenset[int]) -> Layout:
         linear,
         nonlinear,
         parts=tuple(part for part in parts if part and part != nonlinear),
-        is_periodic=bool(waves),
+        n_waves=len(set(waves)),
         phases=indices(frozenset(part.name for wave in waves for _, part in summands(wave))),
         amplitudes=frozenset(j for term in pieces for j in linear if model.params[j] in term.coefficient.names),
         swaps=tuple(_swaps([(term.shape, sorted(indices(term.shape.names))) for term in pieces])),

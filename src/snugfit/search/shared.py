@@ -17,8 +17,9 @@ from snugfit.errors import Finding
 from snugfit.kernels.state import OUTCOME
 from snugfit.search.bulk import solve_all
 from snugfit.search.domain import NotFiniteError, not_finite
+from snugfit.search.landmarks import landmarks_of
 from snugfit.search.reduce import plain
-from snugfit.search.steps import candidates, landmarks_of, screen
+from snugfit.search.steps import candidates, screen
 from snugfit.search.strategy import Found
 
 _CHUNK_POINTS = 100_000
@@ -30,8 +31,6 @@ _RESCUED = Finding("start_replaced", "The given start led to no sound fit, so a 
 
 class _Apart:
     """The groups of a Problem as a `bulk.Batch`, with the best fit of each alone."""
-
-    has_common_x = False
 
     def __init__(self, groups: Problem) -> None:
         self.groups, self.n_fits, shape = groups, groups.n_fits, groups.start.shape
@@ -59,9 +58,6 @@ class _Apart:
 
     def keep(self, fits: Chosen, problem: Problem, solutions: Solutions, constants: Floats) -> None:
         self.solutions.put(fits, solutions)
-
-    def found(self, fits: Ints) -> Floats:
-        return self.solutions.params[fits]
 
 
 def _search_each(groups: Problem, seed: int) -> Solutions:

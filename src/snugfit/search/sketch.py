@@ -12,7 +12,7 @@ from snugfit.expr.evaluate import evaluate
 from snugfit.expr.flatten import flatten
 from snugfit.expr.graph import Node
 from snugfit.expr.operators import OPERATORS
-from snugfit.search.landmarks import Landmarks
+from snugfit.search.landmarks import Marks
 from snugfit.search.shapes import SUMS, nodes_of, summands
 
 # The argument that gives each value, or its size where only one sign is possible.
@@ -29,13 +29,17 @@ _tape = lru_cache(maxsize=256)(lambda node, model: flatten([node], model.params,
 
 
 class Sketch:
-    """n candidates. `params` is (n_params, n), and `open` names those of them that have no value yet."""
+    """n candidates. `params` is (n_params, n), and `open` names those of them that have no value yet.
 
-    def __init__(self, problem: Problem, known: Floats, marks: Landmarks, rng: np.random.Generator, n: int) -> None:
+    `known` is (n_params,), or has a row for each of several curves, with NaN in the same places.
+    """
+
+    def __init__(self, problem: Problem, known: Floats, marks: Marks, rng: np.random.Generator, n: int) -> None:
         self.problem, self.marks, self.rng, self.n = problem, marks, rng, n
         self.names, self.variables = problem.model.params, frozenset(problem.model.variables)
-        self.params = np.repeat(known[:, None], n, axis=1)
-        self.open = {name for name, value in zip(self.names, known.tolist(), strict=True) if value != value}
+        known = known.reshape(-1, len(self.names))
+        self.params = known.T.repeat(n // len(known), axis=1)
+        self.open = {name for name, value in zip(self.names, known[0].tolist(), strict=True) if value != value}
         self.move()
 
     def move(self) -> None:

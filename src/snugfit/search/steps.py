@@ -12,19 +12,20 @@ from snugfit.engine.problem import QUICK_TOLERANCE, Problem
 from snugfit.model.function.called import FunctionModel
 from snugfit.model.function.calling import OUT_OF_DOMAIN, hushed
 from snugfit.search.blind import draw_blindly, draw_widely
-from snugfit.search.landmarks import Landmarks
+from snugfit.search.landmarks import Marks
 from snugfit.search.roles import Roles
 from snugfit.search.shapes import layout_of
 
+FEW_STEPS = 7  # Evaluations that show which basin a candidate lies in.
 
-def landmarks_of(problem: Problem, source: Landmarks | None = None) -> Landmarks:
-    """The landmarks of a Problem's first curve, which has no missing point and is in order of x."""
-    weights = np.ones(problem.y.shape[1]) if problem.sigma is None else 1 / problem.sigma[0]
-    return Landmarks(problem.x[0], problem.y[0], weights, source=source)
+
+def only_fixed(problem: Problem) -> Floats:
+    """The first start, with NaN for every parameter that is free."""
+    return np.array([value if j in problem.fixed else np.nan for j, value in enumerate(problem.start[0])])
 
 
 def candidates(
-    problem: Problem, known: Floats, marks: Landmarks, rng: np.random.Generator, n: int, *, guessing: bool = False
+    problem: Problem, known: Floats, marks: Marks, rng: np.random.Generator, n: int, *, guessing: bool = False
 ) -> Floats:
     """n starts, (n, n_params), that share the `known` values and differ where those are NaN; linear ones are 0.
 
@@ -33,7 +34,7 @@ def candidates(
     """
     layout, names = layout_of(problem.model, problem.fixed), problem.model.params
     linear, known = list(layout.linear), known.copy()
-    known[linear] = np.nan
+    known[..., linear] = np.nan
     sketch = Roles(problem, known, marks, rng, n)
     with np.errstate(all="ignore"):
         # A phase is always an angle, and one on the scale of x or y could lose all its digits.
@@ -57,6 +58,11 @@ def values_at(problem: Problem, params: Floats) -> Floats:
         with hushed():
             return model.value(list(params), problem.x[0], OUT_OF_DOMAIN)
     return np.asarray(model.values(params[None], problem.x[0])[0])
+
+
+def values_of(problem: Problem, params: Floats) -> Floats:
+    """As `values_at`, for each curve at its own row of `params`."""
+    return values_at(problem, params[0])[None] if len(params) == 1 else problem.model.values(params, problem.x)
 
 
 def screen(problem: Problem, starts: Floats) -> tuple[Floats, Floats]:

@@ -15,10 +15,11 @@ from snugfit.kernels import state
 from snugfit.search.canonical import canonical
 from snugfit.search.domain import not_finite, out_of_range
 from snugfit.search.hunt import Hunt, comparable_costs, hunt
+from snugfit.search.landmarks import landmarks_of
 from snugfit.search.reduce import plain
 from snugfit.search.rivals import AS_GOOD, described, rival, variance_of
 from snugfit.search.shapes import layout_of
-from snugfit.search.steps import candidates, landmarks_of
+from snugfit.search.steps import candidates, only_fixed
 
 _FAILURES = {
     state.UNDETERMINED: "led to a fit that leaves parameters undetermined",
@@ -67,7 +68,7 @@ def better_minimum(problem: Problem, solutions: Solutions, seed: int) -> Solutio
     if _has_one_minimum(problem):
         return None
     with np.errstate(all="ignore"):
-        fits = hunt(problem, _only_fixed(problem), seed).fits
+        fits = hunt(problem, only_fixed(problem), seed).fits
         if fits and _gain(problem, solutions, fits[0]) > AS_GOOD:
             return _as_written(problem, fits[0], solutions.params[0])
     return None
@@ -83,10 +84,6 @@ def _stayed(solutions: Solutions, given: Floats) -> bool:
 
 def _has_one_minimum(problem: Problem) -> bool:
     return plan_for(problem).is_linear and problem.loss is Loss.SQUARES and problem.x_sigma is None
-
-
-def _only_fixed(problem: Problem) -> Floats:
-    return np.array([value if j in problem.fixed else np.nan for j, value in enumerate(problem.start[0])])
 
 
 def _filled(problem: Problem) -> Problem:
@@ -105,7 +102,7 @@ def _after_start(problem: Problem, solutions: Solutions, given: Floats, search: 
         if status == state.NOT_FINITE:
             raise not_finite(problem, problem.start, searched=_has_one_minimum(problem))
         return Found(problem, _as_written(problem, solutions, given))
-    found = hunt(problem, _only_fixed(problem), seed)
+    found = hunt(problem, only_fixed(problem), seed)
     if status != state.NOT_FINITE:
         gain = _gain(problem, solutions, found.fits[0]) if found.fits else -np.inf
         mends = status != state.CONVERGED and found.fits and found.fits[0].converged[0]
@@ -123,7 +120,7 @@ def _without_start(problem: Problem, given: Floats, seed: int) -> Found:
     is_sound = bool(near.fits) and near.fits[0].converged[0]
     if not has_hints or (is_sound and near.explorer.leaves_noise):
         return _concluded(problem, near, given)
-    free = hunt(problem, _only_fixed(problem), seed)
+    free = hunt(problem, only_fixed(problem), seed)
     if not near.fits:
         return _concluded(problem, free, given, _rescued(state.NOT_FINITE))
     if not (free.fits and _gain(problem, near.fits[0], free.fits[0]) > (AS_GOOD if is_sound else 1e-3)):
@@ -154,9 +151,7 @@ def _gain(problem: Problem, old: Solutions, new: Solutions) -> float:
 def _concluded(problem: Problem, found: Hunt, given: Floats, *notes: Finding) -> Found:
     if not found.fits:
         simple, rng = plain(problem), np.random.default_rng(0)
-        raise not_finite(
-            problem, candidates(simple, _only_fixed(problem), landmarks_of(simple), rng, 32), searched=True
-        )
+        raise not_finite(problem, candidates(simple, only_fixed(problem), landmarks_of(simple), rng, 32), searched=True)
     best, *others = (_as_written(problem, fit, given) for fit in found.fits)
     notes += rival(problem, best, others)
     if not best.converged[0]:
