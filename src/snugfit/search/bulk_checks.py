@@ -34,6 +34,7 @@ _FIRM_AMPLITUDE = 7.0
 # no pattern, as when a dip at one end passes for a peak at the other; below the second it often does so.
 _PLAIN, _MURKY = 450.0, 60.0
 _TOUCHING, _OVERLAPPING = 2.1, 2.5  # Inflations of terms that each have a place and a width. Apart, they have 1.4.
+_WILD = 3.5  # Scales past which a point's distance no longer counts against a robust fit.
 _ROUNDING = 1e-20  # A cost below this share of a constant's is as good as zero.
 BETTER = 2e-4  # The fall in score for which a fit is replaced.
 
@@ -76,17 +77,13 @@ def constant_costs(problem: Problem, solutions: Solutions) -> Floats:
     means = problem.y.sum(axis=1, where=present, keepdims=True) / np.maximum(present.sum(axis=1, keepdims=True), 1)
     level = _level(problem.model.variables)
     constant = Problem(level, problem.x, problem.y, means, problem.sigma, cov_root=problem.cov_root, loss=problem.loss)
+    constant = replace(constant, tolerance=problem.tolerance)
     if not problem.loss.is_robust:
-        return solve(replace(constant, tolerance=problem.tolerance)).cost
-    return _at_own_scales(replace(constant, tolerance=problem.tolerance), solutions)
-
-
-def _at_own_scales(problem: Problem, solutions: Solutions) -> Floats:
-    """The least costs of a robust Problem, with each curve's scale held at that of its solution."""
+        return solve(constant).cost
+    # Each curve's scale is held at that of its solution.
     scales = np.where(solutions.outcomes["scale"] < np.inf, solutions.outcomes["scale"], 1.0)
     sigma = scales[:, None] * (np.ones_like(problem.y[:1]) if problem.sigma is None else problem.sigma)
-    x_sigma = None if problem.x_sigma is None else scales[:, None, None] * problem.x_sigma
-    return np.asarray(solve(replace(problem, sigma=sigma, x_sigma=x_sigma, scale=1.0)).cost * scales**2)
+    return np.asarray(solve(replace(constant, sigma=sigma, scale=1.0)).cost * scales**2)
 
 
 @lru_cache(maxsize=16)
@@ -97,21 +94,19 @@ def _level(variables: tuple[str, ...]) -> Model:
 def scores(problem: Problem, solutions: Solutions, constants: Floats | float = 0.0) -> Floats:
     """Minus twice the log likelihood, by which fits of one curve compare; a little more for one that is not sound.
 
-    Robust fits all compare under Cauchy's loss. Under a milder one wild points are most of the cost, so a fit
+    Robust fits compare with a limit on what a point can cost. Otherwise wild points are most of the cost, so a fit
     would gain by missing the curve, which widens its scale, or by putting a narrow peak on one of them.
     """
     outcomes = solutions.outcomes
     if problem.loss is Loss.POISSON:
         score = outcomes["cost"]
     elif problem.loss.is_robust:
-        cost = solutions.cost
-        if problem.loss is not Loss.CAUCHY:
-            held = frozenset(range(len(problem.model.params)))
-            cost = _at_own_scales(replace(problem, start=solutions.params, fixed=held, loss=Loss.CAUCHY), solutions)
-        score = cost / outcomes["scale"] ** 2 + 2 * outcomes["n_points"] * np.log(outcomes["scale"])
+        squares = np.minimum((_residuals(problem, solutions) / outcomes["scale"][:, None]) ** 2, _WILD**2)
+        score = np.nansum(squares, axis=1) + 2 * outcomes["n_points"] * np.log(outcomes["scale"])
+        score += _WILD**2 * (outcomes["status"] > state.UNDETERMINED)  # It has mostly run after a wild point.
     else:
         score = outcomes["n_points"] * np.log(outcomes["cost"] + _ROUNDING * constants + np.finfo(float).tiny)
-    return np.asarray(np.fmin(score + 0.01 * outcomes["status"], np.inf))
+    return np.asarray(np.where(np.isfinite(score + solutions.cost), score + 0.01 * outcomes["status"], np.inf))
 
 
 def stand_out(solutions: Solutions, constants: Floats) -> Bools:
@@ -174,14 +169,20 @@ def _amplitudes(model: Model, fixed: frozenset[int]) -> list[int]:
     return [index for index, term in zip(linear, terms, strict=True) if term.names & free]
 
 
+def _residuals(problem: Problem, solutions: Solutions) -> Floats:
+    """In standard deviations, roughly so for counts and for errors in x."""
+    fitted, sigma = values_of(problem, solutions.params), problem.sigma
+    if problem.loss is Loss.POISSON:
+        sigma = np.sqrt(np.maximum(fitted, 1.0))
+    elif problem.x_sigma is not None and sigma is not None:
+        shifted = values_of(replace(problem, x=problem.x + problem.x_sigma), solutions.params)
+        sigma = np.fmax(np.hypot(sigma, shifted - fitted), sigma)
+    return problem.y - fitted if sigma is None else (problem.y - fitted) / sigma
+
+
 def _patterns(problem: Problem, solutions: Solutions) -> Floats:
     """The residuals' correlation, drift and spike, (3, n_fits). Neighbours are in x, or else as stored."""
-    fitted = values_of(problem, solutions.params)
-    residuals = problem.y - fitted
-    if problem.sigma is not None:
-        residuals /= problem.sigma
-    if problem.loss is Loss.POISSON:
-        residuals /= np.sqrt(np.maximum(fitted, 1.0))
+    residuals = _residuals(problem, solutions)
     if problem.loss.is_robust:
         reach = 2 * solutions.outcomes["scale"][:, None]
         residuals = residuals.clip(-reach, reach)

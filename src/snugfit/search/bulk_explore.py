@@ -76,13 +76,13 @@ class Rounds:
         (solutions, constants, _, looks), layout = self.best, self.layout
         is_poor = (looks == Look.POOR) & ((self.n_agreeing < _CONFIRMED) | (not layout.is_simple))
         # A jump has no derivative, so its place is never determined.
-        is_stuck = ~solutions.converged & (not (layout.is_simple or layout.switches))
+        is_stuck = ~solutions.converged & (not layout.switches and (self.problem.loss.is_robust or not layout.is_simple))
         is_lucky = (looks >= Look.TANGLED) & (self.n_agreeing == 0) & (not self.parts)
         return np.asarray(is_poor | ((is_stuck | is_lucky) & (looks > Look.CLEAN) & stand_out(solutions, constants)))
 
     def _first_starts(self) -> Floats:
         """The best of a few candidates, whose terms are then put one by one on what the others leave."""
-        simple, fits = self.simple, np.arange(self.problem.n_fits)
+        simple, fits = self._discounted(self.simple), np.arange(self.problem.n_fits)
         for count, part in enumerate(
             [self.layout.nonlinear, *self.layout.parts * min(len(self.layout.amplitudes) - 1, 2)]
         ):
@@ -93,7 +93,7 @@ class Rounds:
 
     def _round(self, fits: Ints, move: Callable[[Problem, Ints], Floats]) -> Floats:
         """Make a move from the best fits of these curves; by how much each score fell."""
-        simple = replace(self.simple.take(fits), start=self.best.solutions.params[fits])
+        simple = replace(self._discounted(self.simple.take(fits)), start=self.best.solutions.params[fits])
         start, costs = _dashed(simple, move(simple, fits))
         reach = 1 + WITHIN_REACH / self.best.solutions.outcomes["n_points"][fits]
         near, gains = np.flatnonzero(costs < reach * screen(simple, simple.start)[1]), np.full(len(fits), -np.inf)
@@ -104,6 +104,10 @@ class Rounds:
             gains[near] = self.best.scores[fits] - found.scores
             self.best.put(fits, found, gains[near] > BETTER)
         return gains
+
+    def _discounted(self, simple: Problem) -> Problem:
+        """A short median lets a run of wild points through, and a long one hides a narrow peak, so sweeps take turns."""
+        return discounted(simple, reach=(3, 7, 1)[max(self.sweep, 0) % 3]) if self.problem.loss.is_robust else simple
 
     def _redrawn(self, part: frozenset[int], simple: Problem, fits: Ints) -> Floats:
         """A part is mostly drawn where the residuals stand out, and the whole where the data do."""
@@ -151,7 +155,7 @@ def _stand_in(problem: Problem, seed: int) -> Problem:
         # Which parameters are linear is a matter of the function alone, so no curve's y has a say.
         blank = replace(simple.take(slice(0, 1)), y=np.ones_like(simple.y[:1]), sigma=None)
         simple = replace(simple, model=probed(blank, only_fixed(blank), np.random.default_rng(seed)))
-    return discounted(simple) if problem.loss.is_robust else simple
+    return simple
 
 
 def _ranked(simple: Problem, starts: Floats) -> Floats:

@@ -74,28 +74,29 @@ def medians(values: Floats) -> Floats:
     return np.asarray((low + high) / 2)
 
 
-def discounted(problem: Problem, values: Floats | None = None) -> Problem:
+def discounted(problem: Problem, values: Floats | None = None, *, reach: int = 3) -> Problem:
     """A Problem of squares in which points far from these values, or from their neighbours' median, hardly count."""
     sigma = 1.0 if problem.sigma is None else problem.sigma
-    misses = np.abs(problem.y - (_running_medians(problem) if values is None else values)) / sigma
+    misses = np.abs(problem.y - (_running_medians(problem, reach) if values is None else values)) / sigma
     # Along a slope most points are their own median, which says nothing of the noise.
     noise = np.nan_to_num(_MAD_TO_SIGMA * medians(np.where(misses > 0, misses, np.nan)), nan=1.0)[:, None]
     return replace(problem, sigma=sigma * (1 + np.fmin(misses / (_OUTLIER * noise), 1e50) ** 2))
 
 
-def _running_medians(problem: Problem) -> Floats:
-    """Of each point and up to three on either side, mirrored at the ends; with several variables, of all points."""
+def _running_medians(problem: Problem, reach: int) -> Floats:
+    """Of each point and up to `reach` on either side, or further in at an end; with several variables, of all."""
     y, (n_curves, width) = problem.y, problem.y.shape
     if problem.x.shape[1] > 1:
         return medians(y)[:, None]
     order = _order_of_x(problem)
     order = np.broadcast_to(np.arange(width) if order is None else order, y.shape)
-    last, offsets = np.count_nonzero(~np.isnan(y), axis=1)[:, None, None] - 1, np.arange(-3, 4)
-    places = np.abs(last - np.abs(last - np.abs(np.arange(width)[:, None] + offsets)))
-    windows = np.take_along_axis(y, order, 1).take(places + width * np.arange(n_curves)[:, None, None], mode="clip")
-    np.copyto(windows, np.nan, where=np.abs(offsets) > (last + 1) // 5)
+    counts, offsets = np.count_nonzero(~np.isnan(y), axis=1)[:, None], np.arange(-reach, reach + 1)
+    half = np.minimum(counts // 5, reach)
+    middles = np.arange(width).clip(half, counts - 1 - half) + width * np.arange(n_curves)[:, None]
+    windows = np.take_along_axis(y, order, 1).take(middles[..., None] + offsets, mode="clip")
+    np.copyto(windows, np.nan, where=np.abs(offsets) > half[..., None])
     values = np.empty(y.shape)
-    np.put_along_axis(values, order, np.where(last[..., 0] < 4, medians(y)[:, None], medians(windows)), 1)
+    np.put_along_axis(values, order, np.where(half, medians(windows), medians(y)[:, None]), 1)
     return values
 
 

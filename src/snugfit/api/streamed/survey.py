@@ -21,7 +21,7 @@ from snugfit.errors import Finding, InputError, listing
 from snugfit.model.model import Model
 from snugfit.search.reduce import MOST_POINTS, plain, reduced
 from snugfit.search.shapes import layout_of
-from snugfit.search.steps import landmarks_of
+from snugfit.search.landmarks import landmarks_of
 
 _MOST_OUTLINES = 256  # Past this many, the outlines of the pieces so far are condensed into one.
 
