@@ -15,7 +15,7 @@ from curves import FAMILIES, Family, peaks, simulate
 
 import snugfit as sf
 from snugfit.engine import drive
-from snugfit.search import bulk
+from snugfit.search.bulk import passes
 
 SLACK = 1e-5  # The share by which an ssr may exceed the other.
 APART = 0.5  # Standard errors by which a parameter of a robust fit may differ.
@@ -91,7 +91,7 @@ def is_worse(case: Case, fits: sf.Fits, index: int, full: sf.Fit) -> bool:
 
 def measure(case: Case, n_fits: int, seed: int) -> tuple[Any, ...]:
     formula, (x, y) = case.family.formula, curves_of(case, n_fits, seed)
-    with patch.object(bulk, "best_fit", wraps=bulk.best_fit) as searches, counting() as counts:
+    with patch.object(passes, "best_fit", wraps=passes.best_fit) as searches, counting() as counts:
         fits = sf.fit_many(formula, x, y, loss=case.loss, threads=1)
     worse = np.array([is_worse(case, fits, k, sf.fit(formula, x, curve, loss=case.loss)) for k, curve in enumerate(y)])
     return round(sum(counts) / n_fits), searches.call_count, worse.sum(), (worse & fits.sound).sum()

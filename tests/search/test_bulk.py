@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import snugfit as sf
-from snugfit.search import bulk
+from snugfit.search.bulk import passes
 
 pytestmark = pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
 
@@ -30,8 +30,8 @@ def peaks(n, x=X):
 
 @pytest.fixture
 def searches(monkeypatch):
-    calls, real = [], bulk.best_fit
-    monkeypatch.setattr(bulk, "best_fit", lambda problem, **options: calls.append(1) or real(problem, **options))
+    calls, real = [], passes.best_fit
+    monkeypatch.setattr(passes, "best_fit", lambda problem, **options: calls.append(1) or real(problem, **options))
     return calls
 
 

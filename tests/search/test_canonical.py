@@ -10,7 +10,7 @@ from snugfit.api.models import resolve_model
 from snugfit.engine.problem import Problem
 from snugfit.model.builtins import BUILTINS
 from snugfit.model.model import Model
-from snugfit.search.canonical import canonical
+from snugfit.search.canonical.choice import canonical
 
 UNEVEN = np.sort(np.random.default_rng(1).uniform(0.1, 9, 50))
 GRID = 0.25 + np.arange(40.0)

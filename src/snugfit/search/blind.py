@@ -10,6 +10,7 @@ from snugfit.engine.problem import Problem
 from snugfit.model.function.called import FunctionModel
 from snugfit.model.model import Model
 from snugfit.search.landmarks import landmarks_of
+from snugfit.search.shapes import layout_of
 from snugfit.search.sketch import Sketch
 
 _N_PROBES = 24
@@ -19,12 +20,12 @@ _DECADES = 30  # To either side of 1: room for the constants of physics.
 
 def draw_blindly(sketch: Sketch, names: Iterable[str]) -> None:
     """Give these parameters any of the scales that the data hold: a place, a width, a rate, a height or 1."""
-    rng, n = sketch.rng, sketch.n
+    rng, n, layout = sketch.rng, sketch.n, layout_of(sketch.problem.model, sketch.problem.fixed)
     for name in sorted(names):
         variable = int(rng.integers(len(sketch.places)))
         centre, other = sketch.places[variable, :2]
-        width, rate = np.abs(other - centre), sketch.marks.frequencies(rng, n, variable)
-        height = np.abs(sketch.heights)
+        width, height = np.abs(other - centre), np.abs(sketch.heights)
+        rate = sketch.marks.frequencies(rng, n, variable) if layout.is_periodic else 1 / width
         rare = [1 / height, height / width, 1 / (height * width), width**2, np.log(height), np.log(np.abs(centre))]
         rough = [np.ones(n), np.ones(n), width, width, 1 / width, 1 / width, centre, height, _one_of(rare, rng)]
         scales = [centre, centre, rate, 2 * np.pi / rate, rate / (2 * np.pi), *(rough * sketch.about(0.8, 0.2))]

@@ -14,11 +14,6 @@ WITHIN_REACH = 30.0  # Variances by which a minimum of a stand-in may trail and 
 _APART = 4.0  # Standard errors by which a parameter must differ, so that no interval of the best fit covers it.
 
 
-def variance_of(solutions: Solutions) -> float:
-    """The variance of the weighted noise, as one fit's scatter shows it."""
-    return float(solutions.outcomes["scatter"][0] / max(solutions.dof[0], 1))
-
-
 def described(problem: Problem, params: Floats) -> str:
     """The free parameters, for a message."""
     pairs = enumerate(zip(problem.model.params, params, strict=True))
@@ -27,7 +22,7 @@ def described(problem: Problem, params: Floats) -> str:
 
 def rival(problem: Problem, best: Solutions, others: list[Solutions]) -> tuple[Finding, ...]:
     """A finding that gives the first such solution among the others, all of them in canonical form."""
-    variance = variance_of(best)
+    variance = best.variance[0]
     for other in others if best.converged[0] and best.dof[0] else ():
         rise = other.cost[0] - best.cost[0]
         is_apart = (np.abs(other.params - best.params) > _APART * np.sqrt(variance) * best.errors).any()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from snugfit.expr.graph import ONE, Node, apply, in_order, number
 from snugfit.expr.simplify import simplify
+from snugfit.model.components import summands
 from snugfit.model.model import Model
 
 SUMS = ("add", "sub")
@@ -120,21 +121,6 @@ def _pieces(root: Node, variables: frozenset[str]) -> list[frozenset[str]]:
 def nodes_of(node: Node) -> list[Node]:
     """`in_order`, remembered."""
     return in_order([node])
-
-
-@lru_cache(maxsize=4096)
-def summands(node: Node) -> tuple[tuple[float, Node], ...]:
-    """What a sum adds up, each with its sign."""
-    found, stack = [], [(1.0, node)]
-    while stack:
-        sign, node = stack.pop()
-        if node.op in SUMS:
-            stack += [(-sign if node.op == "sub" else sign, node.args[1]), (sign, node.args[0])]
-        elif node.op == "neg":
-            stack.append((-sign, node.args[0]))
-        else:
-            found.append((sign, node))
-    return tuple(found)
 
 
 @lru_cache(maxsize=4096)

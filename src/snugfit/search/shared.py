@@ -13,24 +13,22 @@ from snugfit.engine.problem import Problem
 from snugfit.engine.shared import alike_groups
 from snugfit.engine.solutions import Solutions, Status
 from snugfit.engine.solve import solve
-from snugfit.errors import Finding
 from snugfit.kernels.state import OUTCOME
-from snugfit.search.bulk import solve_all
+from snugfit.search.bulk.passes import solve_all
 from snugfit.search.domain import NotFiniteError, not_finite
 from snugfit.search.landmarks import landmarks_of
 from snugfit.search.reduce import plain
 from snugfit.search.steps import candidates, screen
-from snugfit.search.strategy import Found
+from snugfit.search.strategy import Found, rescued
 
 _CHUNK_POINTS = 100_000
 _MOST_SCOUTS = 6  # Groups fitted alone to propose the shared values.
 _N_DRAWN = 16  # Proposals drawn on the scales of the data, where no group can be fitted alone.
 _BETTER = 1 - 1e-6  # A cost counts as lower below this share of another.
-_RESCUED = Finding("start_replaced", "The given start led to no sound fit, so a search replaced it.")
 
 
 class _Apart:
-    """The groups of a Problem as a `bulk.Batch`, with the best fit of each alone."""
+    """The groups of a Problem as a `passes.Batch`, with the best fit of each alone."""
 
     def __init__(self, groups: Problem) -> None:
         self.groups, self.n_fits, shape = groups, groups.n_fits, groups.start.shape
@@ -100,7 +98,7 @@ def _best(problem: Problem, is_started: bool, search: bool | None, seed: int) ->
         return found
     if not _is_better(found, given):
         return given
-    return found if search else found._replace(notes=(_RESCUED,))
+    return found if search else found._replace(notes=(rescued(int(given.solutions.outcomes["status"][0])),))
 
 
 def _is_better(found: Found, other: Found) -> bool:
@@ -134,7 +132,7 @@ def _proposals(problem: Problem, groups: Groups, seed: int) -> list[Floats]:
         chosen = large[np.unique(np.linspace(0, large.size - 1, _MOST_SCOUTS).astype(int))]
         scouts = _search_each(batch.take(chosen), seed)
         values = scouts.params[:, groups.common][scouts.converged]
-        errors = (scouts.errors * np.sqrt(scouts.ssr / np.maximum(scouts.dof, 1))[:, None])[:, groups.common]
+        errors = (scouts.errors * np.sqrt(scouts.variance)[:, None])[:, groups.common]
         errors = errors[scouts.converged]
         if len(values):
             proposals.append(np.median(values, axis=0))

@@ -12,8 +12,9 @@ from snugfit.expr.evaluate import evaluate
 from snugfit.expr.flatten import flatten
 from snugfit.expr.graph import Node
 from snugfit.expr.operators import OPERATORS
+from snugfit.model.components import summands
 from snugfit.search.landmarks import Marks
-from snugfit.search.shapes import SUMS, nodes_of, summands
+from snugfit.search.shapes import SUMS, nodes_of
 
 # The argument that gives each value, or its size where only one sign is possible.
 INVERSES: dict[str, Callable[[Floats], Floats]] = {

@@ -7,17 +7,17 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.engine.plan import plan_for
-from snugfit.engine.problem import Loss, Problem
+from snugfit.engine.problem import Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve
 from snugfit.errors import Finding
 from snugfit.kernels import state
-from snugfit.search.canonical import canonical
+from snugfit.search.canonical.choice import STAYED, canonical
 from snugfit.search.domain import not_finite, out_of_range
 from snugfit.search.hunt import Hunt, comparable_costs, hunt
 from snugfit.search.landmarks import landmarks_of
 from snugfit.search.reduce import plain
-from snugfit.search.rivals import AS_GOOD, described, rival, variance_of
+from snugfit.search.rivals import AS_GOOD, described, rival
 from snugfit.search.shapes import layout_of
 from snugfit.search.steps import candidates, only_fixed
 
@@ -50,12 +50,12 @@ def best_fit(problem: Problem, *, is_started: bool, search: bool | None, seed: i
     Raises `NotFiniteError` if the model cannot be worked out on the data.
     """
     given = problem.start[0]
-    is_linear = not is_started and problem.loss is Loss.SQUARES and plan_for(problem).is_linear
-    if is_started or search is False or (is_linear and problem.x_sigma is None):
+    is_direct = not is_started and plan_for(problem).is_direct
+    if is_started or search is False or is_direct:
         started = problem if is_started else _filled(problem)
         solutions = solve(started)
         if not search and solutions.outcomes["status"][0] == state.CONVERGED:
-            is_settled = is_linear or _stayed(solutions, given)
+            is_settled = is_direct or _stayed(solutions, given)
             return Found(started, solutions if is_settled else _as_written(problem, solutions, given))
         with np.errstate(all="ignore"):
             return _after_start(started, solutions, given, search, seed)
@@ -65,7 +65,7 @@ def best_fit(problem: Problem, *, is_started: bool, search: bool | None, seed: i
 
 def better_minimum(problem: Problem, solutions: Solutions, seed: int) -> Solutions | None:
     """A fit that is significantly better than this one, if a search finds any."""
-    if _has_one_minimum(problem):
+    if plan_for(problem).is_direct:
         return None
     with np.errstate(all="ignore"):
         fits = hunt(problem, only_fixed(problem), seed).fits
@@ -77,19 +77,15 @@ def better_minimum(problem: Problem, solutions: Solutions, seed: int) -> Solutio
 def _stayed(solutions: Solutions, given: Floats) -> bool:
     """Whether no parameter moved far enough to change its sign or role. Every started fit asks, so no NumPy."""
     for value, start in zip(solutions.params.tolist()[0], given.tolist(), strict=True):
-        if not abs(value - start) <= 0.5 * abs(start):
+        if not abs(value - start) <= STAYED * abs(start):
             return False
     return True
 
 
-def _has_one_minimum(problem: Problem) -> bool:
-    return plan_for(problem).is_linear and problem.loss is Loss.SQUARES and problem.x_sigma is None
-
-
 def _filled(problem: Problem) -> Problem:
     """The start without a search: 0 for a linear parameter, which needs none, and otherwise 1, as in SciPy."""
-    plan, start = plan_for(problem), problem.start.copy()
-    start[np.isnan(start)] = 0.0 if plan.method.n_linear == plan.free.size else 1.0
+    start = problem.start.copy()
+    start[np.isnan(start)] = 0.0 if plan_for(problem).is_direct else 1.0
     return problem.with_start(start)
 
 
@@ -98,9 +94,9 @@ def _after_start(problem: Problem, solutions: Solutions, given: Floats, search: 
     status = int(solutions.outcomes["status"][0])
     if status == state.TOO_FEW_POINTS:
         return Found(problem, solutions)
-    if search is False or _has_one_minimum(problem):
+    if search is False or plan_for(problem).is_direct:
         if status == state.NOT_FINITE:
-            raise not_finite(problem, problem.start, searched=_has_one_minimum(problem))
+            raise not_finite(problem, problem.start, searched=plan_for(problem).is_direct)
         return Found(problem, _as_written(problem, solutions, given))
     found = hunt(problem, only_fixed(problem), seed)
     if status != state.NOT_FINITE:
@@ -108,7 +104,7 @@ def _after_start(problem: Problem, solutions: Solutions, given: Floats, search: 
         mends = status != state.CONVERGED and found.fits and found.fits[0].converged[0]
         if not gain > (-1e-6 if mends else 1e-3):
             return _concluded(problem, found._replace(fits=[solutions, *found.fits]), given)._replace(problem=problem)
-    return _concluded(problem, found, given, _rescued(status))
+    return _concluded(problem, found, given, rescued(status))
 
 
 def _without_start(problem: Problem, given: Floats, seed: int) -> Found:
@@ -122,11 +118,11 @@ def _without_start(problem: Problem, given: Floats, seed: int) -> Found:
         return _concluded(problem, near, given)
     free = hunt(problem, only_fixed(problem), seed)
     if not near.fits:
-        return _concluded(problem, free, given, _rescued(state.NOT_FINITE))
+        return _concluded(problem, free, given, rescued(state.NOT_FINITE))
     if not (free.fits and _gain(problem, near.fits[0], free.fits[0]) > (AS_GOOD if is_sound else 1e-3)):
         return _concluded(problem, near, given)
     if free.explorer.leaves_noise or not is_sound:
-        return _concluded(problem, free, given, _rescued(int(near.fits[0].outcomes["status"][0])))
+        return _concluded(problem, free, given, rescued(int(near.fits[0].outcomes["status"][0])))
     # Neither explains everything, so the start may well be there to pick one feature of several.
     other = _as_written(problem, free.fits[0], given)
     message = (
@@ -136,7 +132,8 @@ def _without_start(problem: Problem, given: Floats, seed: int) -> Found:
     return _concluded(problem, near, given, Finding("better_minimum", message))
 
 
-def _rescued(status: int) -> Finding:
+def rescued(status: int) -> Finding:
+    """The note on a fit that replaces one from the start given, which ended with this status."""
     return Finding("start_replaced", f"The start given {_FAILURES[status]}, so this fit comes from a search instead.")
 
 
@@ -145,7 +142,7 @@ def _gain(problem: Problem, old: Solutions, new: Solutions) -> float:
     before, after = comparable_costs(problem, [old, new])
     weighted = problem.y if problem.sigma is None else problem.y / problem.sigma
     rounding = 0.0 if problem.cov_root is not None else 1e-22 * np.nanmean(weighted**2)
-    return float((before - after) / (variance_of(new) + rounding + 1e-300))
+    return float((before - after) / (new.variance[0] + rounding + 1e-300))
 
 
 def _concluded(problem: Problem, found: Hunt, given: Floats, *notes: Finding) -> Found:

@@ -12,7 +12,7 @@ from snugfit.engine.problem import Loss, Problem
 from snugfit.errors import InputError
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
-from snugfit.search.canonical import canonical
+from snugfit.search.canonical.choice import canonical
 from snugfit.uncertainty.fitted import Fitted, remembered
 from snugfit.uncertainty.spread import plain_reach, sigmas_of
 from snugfit.uncertainty.valley import Valley

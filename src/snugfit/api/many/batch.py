@@ -25,8 +25,8 @@ from snugfit.model.function.called import FunctionModel
 from snugfit.model.function.calling import as_values, call
 from snugfit.model.model import Model
 from snugfit.progress import progress
-from snugfit.search.bulk import solve_all
-from snugfit.search.bulk_checks import constant_costs
+from snugfit.search.bulk.checks import constant_costs
+from snugfit.search.bulk.passes import solve_all
 from snugfit.search.strategy import Found, best_fit
 from snugfit.uncertainty.records import Records, derived, record_type, records_of
 from snugfit.uncertainty.scaling import SigmaKind

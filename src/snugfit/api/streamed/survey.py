@@ -19,9 +19,9 @@ from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.stream import Measured, measured, merged
 from snugfit.errors import Finding, InputError, listing
 from snugfit.model.model import Model
+from snugfit.search.landmarks import landmarks_of
 from snugfit.search.reduce import MOST_POINTS, plain, reduced
 from snugfit.search.shapes import layout_of
-from snugfit.search.landmarks import landmarks_of
 
 _MOST_OUTLINES = 256  # Past this many, the outlines of the pieces so far are condensed into one.
 
@@ -100,7 +100,7 @@ def glimpse(reader: Reader, problem: Problem, seed: int, piece: Piece) -> Glimps
     rng = np.random.default_rng([seed, int(data.row_names.numbers[0]), piece.partition or 0])
     seen = seen._replace(sample=sample_of(data, piece.share, rng), moments=_moments(data))
     own, plan = on_points(problem, data), plan_for(problem)
-    if plan.method.n_linear == plan.free.size:
+    if plan.is_direct:
         return seen._replace(at_zero=measured(at_zero(own), careful=True))
     # Means would blur a robust fit's outliers into the curve, and need one variable to be taken along.
     if plan.is_linear or problem.loss.is_robust or len(data.x) > 1 or problem.model.expression is None:

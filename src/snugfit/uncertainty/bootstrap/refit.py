@@ -21,7 +21,7 @@ from snugfit.kernels.state import CONVERGED
 from snugfit.lazy import cached_property
 from snugfit.model.shared import SharedModel
 from snugfit.progress import progress
-from snugfit.search.canonical import canonical
+from snugfit.search.canonical.choice import canonical
 from snugfit.uncertainty.bootstrap.result import Bootstrap
 from snugfit.uncertainty.bootstrap.schemes import Method, Scheme, scheme_for
 from snugfit.uncertainty.fitted import Fitted

@@ -6,7 +6,7 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.engine.problem import Problem
-from snugfit.search.canonical_moves import Wave
+from snugfit.search.canonical.moves import Wave
 
 _ON_GRID = 1e-6  # The share of a step by which rounding may have moved a point.
 _SAME_CURVE = 1e-5  # Rounding in x, times many turns of the angle, is far above that of one value.

@@ -24,9 +24,9 @@ from snugfit.engine.solve import solve_chunk
 from snugfit.engine.threads import in_threads
 from snugfit.kernels import state
 from snugfit.progress import progress
-from snugfit.search.bulk_checks import BETTER, Look, Verdicts, constant_costs, first_looks, scores, verdicts
-from snugfit.search.bulk_explore import Rounds, settle
-from snugfit.search.canonical import canonical
+from snugfit.search.bulk.checks import BETTER, Look, Verdicts, constant_costs, first_looks, scores, verdicts
+from snugfit.search.bulk.rounds import Rounds, settle
+from snugfit.search.canonical.choice import canonical
 from snugfit.search.domain import NotFiniteError
 from snugfit.search.reduce import MOST_POINTS
 from snugfit.search.shapes import layout_of
@@ -151,7 +151,16 @@ def _with_whole_start(problem: Problem) -> Problem:
 
 def _canonical(problem: Problem, solutions: Solutions) -> Solutions:
     """The same fits as a person would write them, or as near as can be to the starts that were given."""
-    params = canonical(problem, solutions.params, problem.start)
+    if problem.model.expression is None:
+        # A function's symmetries are probed at an answer, and remembered for the model: each curve needs its own.
+        ones = [
+            replace(problem.take(slice(fit, fit + 1)), model=replace(problem.model)) for fit in range(problem.n_fits)
+        ]
+        params = np.concatenate(
+            [canonical(one, row[None], one.start) for one, row in zip(ones, solutions.params, strict=True)]
+        )
+    else:
+        params = canonical(problem, solutions.params, problem.start)
     moved = np.flatnonzero((params != solutions.params).any(axis=1) & (solutions.outcomes["status"] < state.NOT_FINITE))
     if len(moved):
         solutions.put(moved, settle(replace(problem, start=params).take(moved)))

@@ -17,8 +17,8 @@ from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve_chunk
 from snugfit.search.blind import probed
-from snugfit.search.bulk_checks import BETTER, Look, Verdicts, constant_costs, scores, stand_out, verdicts
-from snugfit.search.bulk_landmarks import ManyLandmarks, SameForAll
+from snugfit.search.bulk.checks import BETTER, Look, Verdicts, constant_costs, scores, stand_out, verdicts
+from snugfit.search.bulk.landmarks import ManyLandmarks, SameForAll
 from snugfit.search.moves import swapped
 from snugfit.search.reduce import as_squares, discounted
 from snugfit.search.rivals import WITHIN_REACH
@@ -76,7 +76,9 @@ class Rounds:
         (solutions, constants, _, looks), layout = self.best, self.layout
         is_poor = (looks == Look.POOR) & ((self.n_agreeing < _CONFIRMED) | (not layout.is_simple))
         # A jump has no derivative, so its place is never determined.
-        is_stuck = ~solutions.converged & (not layout.switches and (self.problem.loss.is_robust or not layout.is_simple))
+        is_stuck = ~solutions.converged & (
+            not layout.switches and (self.problem.loss.is_robust or not layout.is_simple)
+        )
         is_lucky = (looks >= Look.TANGLED) & (self.n_agreeing == 0) & (not self.parts)
         return np.asarray(is_poor | ((is_stuck | is_lucky) & (looks > Look.CLEAN) & stand_out(solutions, constants)))
 

@@ -140,7 +140,7 @@ def verdicts(problem: Problem, solutions: Solutions) -> Verdicts:
 def _doubts(problem: Problem, solutions: Solutions, constants: Floats) -> dict[Look, Bools]:
     layout, amplitudes = layout_of(problem.model, problem.fixed), _amplitudes(problem.model.outline, problem.fixed)
     outcomes, inflation = solutions.outcomes, solutions.outcomes["inflation"]
-    variance = outcomes["scatter"] / np.maximum(solutions.dof, 1)
+    variance = solutions.variance
     gain = (constants - solutions.cost) / variance
     sizes = np.abs(solutions.params[:, amplitudes]) / solutions.errors[:, amplitudes] / np.sqrt(variance)[:, None]
     is_firm = (sizes.min(axis=1, initial=np.inf) > _FIRM_AMPLITUDE) & (gain > 2 * _FIRM_AMPLITUDE**2)

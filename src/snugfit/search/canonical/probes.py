@@ -18,7 +18,7 @@ from snugfit.expr.graph import Node, apply, in_order, number, rewrite
 from snugfit.expr.simplify import simplify
 from snugfit.model.components import PRODUCT, SUM, operands
 from snugfit.model.model import Model
-from snugfit.search.canonical_moves import NONE, Monomial, Wave
+from snugfit.search.canonical.moves import NONE, Monomial, Wave
 
 _SAME = 1e-9  # The relative difference that rounding can explain.
 _EFFECT = 1e-4  # A parameter with less relative effect than this at the test points is not judged.

@@ -7,8 +7,8 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from snugfit.arrays import Floats
-from snugfit.search.canonical_moves import NONE, Lead, Monomial, Move, Phase, Symmetries
-from snugfit.search.canonical_probes import FormulaProbe, FunctionProbe, Term
+from snugfit.search.canonical.moves import NONE, Lead, Monomial, Move, Phase, Symmetries
+from snugfit.search.canonical.probes import FormulaProbe, FunctionProbe, Term
 
 _ALL_PAIRS = 6  # With more alike terms than this, only neighbours are exchanged.
 _HIGH = re.compile(r"top|max|high|upper", re.IGNORECASE)

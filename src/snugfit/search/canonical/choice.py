@@ -11,15 +11,16 @@ import numpy as np
 
 from snugfit.arrays import Bools, Floats
 from snugfit.engine.problem import Problem
+from snugfit.expr.graph import in_order
 from snugfit.model.model import Model
-from snugfit.search.canonical_aliases import may_alias, without_alias
-from snugfit.search.canonical_discovery import discover
-from snugfit.search.canonical_moves import NONE, Lead, Phase, Symmetries
-from snugfit.search.canonical_probes import FormulaProbe, FunctionProbe
+from snugfit.search.canonical.aliases import may_alias, without_alias
+from snugfit.search.canonical.discovery import discover
+from snugfit.search.canonical.moves import NONE, Lead, Phase, Symmetries
+from snugfit.search.canonical.probes import FormulaProbe, FunctionProbe
 
 _APART = 0.25  # Locations closer than this share of their width do not say which term is which.
-_STAYED = 0.5  # A Python function is not probed while its parameters are within this share of the start.
-_MOST_PARAMS = 150  # Past this, finding the symmetries would take far longer than the fit.
+STAYED = 0.5  # A parameter within this share of its start has kept its sign and its role.
+_MOST_PARAMS, _MOST_NODES = 150, 3000  # Past these, finding the symmetries would take far longer than the fit.
 _NO_SYMMETRY = Symmetries()
 _known: WeakKeyDictionary[Model, Symmetries] = WeakKeyDictionary()
 
@@ -53,14 +54,14 @@ def canonical(problem: Problem, params: Floats, near: Floats | None = None) -> F
 
 def _symmetries(problem: Problem, params: Floats, near: Floats | None) -> Symmetries:
     model = problem.model
-    if len(model.params) > _MOST_PARAMS:
-        return _NO_SYMMETRY
+    if len(model.params) > _MOST_PARAMS or (model.expression and len(in_order([model.expression])) > _MOST_NODES):
+        return _known.setdefault(model, _NO_SYMMETRY)
     with np.errstate(all="ignore"):
         if model.expression is not None:
             found = discover(FormulaProbe(model)) if len(model.linear()) < len(model.params) else _NO_SYMMETRY
         else:
             finite = np.flatnonzero(np.isfinite(params).all(axis=1))
-            if not finite.size or (near is not None and (np.abs(params - near) <= _STAYED * np.abs(near)).all()):
+            if not finite.size or (near is not None and (np.abs(params - near) <= STAYED * np.abs(near)).all()):
                 return _NO_SYMMETRY
             x = problem.x[0] if problem.edges is None else problem.x[0][:, problem.edges[0] : problem.edges[1]]
             found = discover(FunctionProbe(model, params[finite[0]], x))

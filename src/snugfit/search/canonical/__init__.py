@@ -1,0 +1,1 @@
+"""The `choice` among equivalent answers, by the `moves` and `aliases` that `discovery` finds with `probes`."""
