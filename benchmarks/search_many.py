@@ -1,23 +1,29 @@
 """How often fit_many with no guess matches a full search of each curve, and for how many evaluations of the model.
 
-Usage: python benchmarks/search_many.py [--curves N] [--seed N] [CASE ...]
+Usage: python benchmarks/search_many.py [--curves N] [--seed N] [tuned | untried | formulas | NAME ...]
+
+`formulas` are families of search_success.py, in which each curve has its own x, length, units and noise.
 """
 
 import argparse
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count, islice
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+import search_families
 from curves import FAMILIES, Family, peaks, simulate
 
 import snugfit as sf
 from snugfit.engine import drive
+from snugfit.model.formula import formula_model
 from snugfit.search.bulk import passes
 
 SLACK = 1e-5  # The share by which an ssr may exceed the other.
+MOST_POINTS = 200  # In a curve of the formulas.
 APART = 0.5  # Standard errors by which a parameter of a robust fit may differ.
 
 
@@ -43,7 +49,7 @@ DECAYS = Family(
     {"a": (20, 100), "t1": (1, 5), "b": (20, 100), "t2": (10, 60)},
     1.0,
 )
-CASES = {name: Case(family) for name, family in FAMILIES.items()} | {
+TUNED = {name: Case(family) for name, family in FAMILIES.items()} | {
     "two peaks": Case(peaks(2)),
     "any peak": Case(PEAK),
     "faint peak": Case(varied(PEAK, a=(5, 15))),
@@ -55,6 +61,32 @@ CASES = {name: Case(family) for name, family in FAMILIES.items()} | {
     "counted peak": Case(varied(PEAK, a=(5, 100), c=(0.5, 10)), "poisson"),
     **{f"wild peak, {loss}": Case(CLEAR_PEAK, loss, 0.12) for loss in ("huber", "soft_l1", "cauchy")},
 }
+
+
+def written(formula: str, noise: float, **ranges: tuple[float, float]) -> Family:
+    """The family of a formula; the ranges are in its parameters' order of appearance."""
+    model = formula_model(formula, ("x",))
+    return Family(formula, lambda x, *params: model.values(np.hstack(params), x[None]), ranges, noise)
+
+
+STEP = written("a/(1 + exp(-(x - m)/w)) + c", 2, a=(20, 100), m=(8, 55), w=(0.5, 8), c=(1, 20))
+LINE = written("a/(1 + ((x - m)/w)**2) + b*x + c", 2, a=(-100, 100), m=(3, 60), w=(1, 12), b=(-1, 1), c=(0, 20))
+WAVE = written("a*cos(2*pi*x/T + p) + c", 2, a=(2, 20), T=(2.5, 80), p=(-3, 3), c=(-9, 9))
+RISE = written("a*(exp(-x/t) - exp(-x/r)) + c", 1, a=(20, 200), t=(12, 50), r=(1, 6), c=(0.5, 5))
+# These were written after the search had been tuned.
+UNTRIED = {
+    "step, 12 points": Case(STEP, n_points=12),
+    "wild step, 40 points": Case(STEP, "huber", 0.15, 40),
+    "line on a slope, 200 points": Case(LINE, n_points=200),
+    "wild line on a slope, 100 points": Case(LINE, "cauchy", 0.1, 100),
+    "faint wave, 100 points": Case(varied(WAVE, a=(1, 4)), n_points=100),
+    "wild wave": Case(varied(WAVE, a=(10, 40)), "soft_l1", 0.1),
+    "counted rise and fall, 128 points": Case(RISE, "poisson", n_points=128),
+    "faint decay, 32 points": Case(varied(FAMILIES["decay"], a=(3, 15), tau=(2, 60)), n_points=32),
+    "faint peak, 1000 points": Case(varied(PEAK, a=(1.5, 5), s=(0.2, 10)), n_points=1000),
+}
+CASES = TUNED | UNTRIED
+SETS = {"tuned": TUNED, "untried": UNTRIED, "formulas": search_families.FRESH | search_families.LAST}
 
 
 def curves_of(case: Case, n_fits: int, seed: int) -> tuple[Any, Any]:
@@ -78,34 +110,49 @@ def counting() -> Iterator[list[int]]:
         yield counts
 
 
-def is_worse(case: Case, fits: sf.Fits, index: int, full: sf.Fit) -> bool:
-    """Whether the full search converged to a better minimum. A robust one has its own scale, so the lesser serves."""
+def is_worse(loss: str, fits: sf.Fits, index: int, full: sf.Fit) -> bool:
+    """Whether the full search converged to a better minimum, or with a robust loss to any other."""
     if full.status != "converged":
         return False
-    if case.loss == "squares":
+    if loss == "squares":
         return not fits.ssr[index] <= full.ssr * (1 + SLACK)
     if all(abs(fits.params[name][index] - value) <= APART * full.stderr[name] for name, value in full.params.items()):
         return False
-    return case.loss != "poisson" or not fits[index].cost <= full.cost * (1 + SLACK)
+    return loss != "poisson" or not (fits.status[index] == "converged" and fits[index].cost <= full.cost * (1 + SLACK))
 
 
-def measure(case: Case, n_fits: int, seed: int) -> tuple[Any, ...]:
-    formula, (x, y) = case.family.formula, curves_of(case, n_fits, seed)
+def batch_of(name: str, n_fits: int, seed: int) -> tuple[str, dict[str, Any], Any, str]:
+    """The formula, each variable, y and the loss."""
+    if name in CASES:
+        x, y = curves_of(CASES[name], n_fits, seed)
+        return CASES[name].family.formula, {"x": x}, y, CASES[name].loss
+    drawn = (search_families.simulate(name, k, 1001) for k in count(10_000 * seed))
+    cases = list(islice((case for case in drawn if len(case.data["y"]) <= MOST_POINTS), n_fits))
+    columns = {key: np.full((n_fits, MOST_POINTS), np.nan) for key in cases[0].data}
+    for row, case in enumerate(cases):
+        for key, values in case.data.items():
+            columns[key][row, : len(values)] = values
+    return cases[0].formula.removeprefix("y = "), columns, columns.pop("y"), "squares"
+
+
+def measure(formula: str, x: dict[str, Any], y: Any, loss: str) -> list[int]:
     with patch.object(passes, "best_fit", wraps=passes.best_fit) as searches, counting() as counts:
-        fits = sf.fit_many(formula, x, y, loss=case.loss, threads=1)
-    worse = np.array([is_worse(case, fits, k, sf.fit(formula, x, curve, loss=case.loss)) for k, curve in enumerate(y)])
-    return round(sum(counts) / n_fits), searches.call_count, worse.sum(), (worse & fits.sound).sum()
+        fits = sf.fit_many(formula, x, y, loss=loss, threads=1)
+    worse = np.zeros(len(y), dtype=bool)
+    for k, curve in enumerate(y):
+        own = {name: np.broadcast_to(values, y.shape)[k] for name, values in x.items()}
+        worse[k] = is_worse(loss, fits, k, sf.fit(formula, own, curve, loss=loss))
+    return [round(sum(counts) / len(y)), searches.call_count, worse.sum(), (worse & fits.sound).sum()]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--curves", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("cases", nargs="*", default=list(CASES))
+    parser.add_argument("names", nargs="*", default=["tuned", "untried"])
     options = parser.parse_args()
     warnings.simplefilter("ignore", sf.FitWarning)
     print(f"| {options.curves:,} curves | Evaluations for each | Full searches | Missed | Missed and marked sound |")
-    for name in options.cases:
-        print(
-            f"| {name} | " + " | ".join(map(str, measure(CASES[name], options.curves, options.seed))) + " |", flush=True
-        )
+    for name in (name for given in options.names for name in SETS.get(given, [given])):
+        figures = measure(*batch_of(name, options.curves, options.seed))
+        print(f"| {name} | {' | '.join(map(str, figures))} |", flush=True)

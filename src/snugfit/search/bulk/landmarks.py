@@ -121,7 +121,8 @@ def _picked(totals: Floats, shares: Floats) -> Ints:
     """Where each row of running totals reaches its own shares of the whole, (n_curves, n)."""
     rows, width = np.arange(len(totals))[:, None], totals.shape[1]
     ladder = np.fmin(totals / totals[:, -1:], 1.0) + rows
-    return (ladder.ravel().searchsorted(shares.reshape(len(rows), -1) + rows) - width * rows).clip(0, width - 1)
+    places: Ints = ladder.ravel().searchsorted(shares.reshape(len(rows), -1) + rows) - width * rows
+    return places.clip(0, width - 1)
 
 
 def _distinct(x: Floats) -> tuple[Floats, Ints, Ints]:

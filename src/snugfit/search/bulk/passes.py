@@ -152,13 +152,11 @@ def _with_whole_start(problem: Problem) -> Problem:
 def _canonical(problem: Problem, solutions: Solutions) -> Solutions:
     """The same fits as a person would write them, or as near as can be to the starts that were given."""
     if problem.model.expression is None:
-        # A function's symmetries are probed at an answer, and remembered for the model: each curve needs its own.
-        ones = [
-            replace(problem.take(slice(fit, fit + 1)), model=replace(problem.model)) for fit in range(problem.n_fits)
-        ]
-        params = np.concatenate(
-            [canonical(one, row[None], one.start) for one, row in zip(ones, solutions.params, strict=True)]
-        )
+        # A function's symmetries are probed at an answer and remembered for the model, so each curve needs its own.
+        params = solutions.params.copy()
+        for fit in np.arange(problem.n_fits)[:, None]:
+            one = replace(problem.take(fit), model=replace(problem.model))
+            params[fit] = canonical(one, params[fit], one.start)
     else:
         params = canonical(problem, solutions.params, problem.start)
     moved = np.flatnonzero((params != solutions.params).any(axis=1) & (solutions.outcomes["status"] < state.NOT_FINITE))

@@ -44,7 +44,9 @@ class Rounds:
 
     def __init__(self, problem: Problem, hints: Floats, seed: int) -> None:
         self.problem, self.simple, self.hints, self.seed = problem, _stand_in(problem, seed), hints, seed
-        self.layout, self.n_draws, self.sweep = layout_of(self.simple.model, problem.fixed), 0, -1
+        self.layout = layout_of(self.simple.model, problem.fixed)
+        self.n_draws, self.sweep = 0, -1  # The first fits come before any sweep.
+        # Since each curve's last progress: its rounds, and the fresh draws among them that led to its fit again.
         self.idle, self.n_agreeing = np.zeros((2, problem.n_fits), dtype=np.int64)
         # Whole draws cover a plane well enough.
         self.parts = self.layout.parts if len(self.layout.nonlinear) > 2 else ()
@@ -76,18 +78,16 @@ class Rounds:
         (solutions, constants, _, looks), layout = self.best, self.layout
         is_poor = (looks == Look.POOR) & ((self.n_agreeing < _CONFIRMED) | (not layout.is_simple))
         # A jump has no derivative, so its place is never determined.
-        is_stuck = ~solutions.converged & (
-            not layout.switches and (self.problem.loss.is_robust or not layout.is_simple)
-        )
+        is_stuck = ~solutions.converged & (not layout.switches)
+        is_stuck &= self.problem.loss.is_robust or not layout.is_simple
         is_lucky = (looks >= Look.TANGLED) & (self.n_agreeing == 0) & (not self.parts)
         return np.asarray(is_poor | ((is_stuck | is_lucky) & (looks > Look.CLEAN) & stand_out(solutions, constants)))
 
     def _first_starts(self) -> Floats:
         """The best of a few candidates, whose terms are then put one by one on what the others leave."""
         simple, fits = self._discounted(self.simple), np.arange(self.problem.n_fits)
-        for count, part in enumerate(
-            [self.layout.nonlinear, *self.layout.parts * min(len(self.layout.amplitudes) - 1, 2)]
-        ):
+        n_passes = min(len(self.layout.amplitudes) - 1, 2)
+        for count, part in enumerate([self.layout.nonlinear, *self.layout.parts * n_passes]):
             starts = self._drawn(simple, fits, part, 2 + 2 * max(len(part), 2), on_residuals=count > 0)
             starts = np.concatenate([starts, simple.start[:, None]], axis=1) if count else starts
             simple = replace(simple, start=_ranked(simple, starts)[:, 0].copy())
@@ -97,6 +97,7 @@ class Rounds:
         """Make a move from the best fits of these curves; by how much each score fell."""
         simple = replace(self._discounted(self.simple.take(fits)), start=self.best.solutions.params[fits])
         start, costs = _dashed(simple, move(simple, fits))
+        # Only a winner that comes near the best fit is worth finishing.
         reach = 1 + WITHIN_REACH / self.best.solutions.outcomes["n_points"][fits]
         near, gains = np.flatnonzero(costs < reach * screen(simple, simple.start)[1]), np.full(len(fits), -np.inf)
         if len(near):
@@ -108,7 +109,7 @@ class Rounds:
         return gains
 
     def _discounted(self, simple: Problem) -> Problem:
-        """A short median lets a run of wild points through, and a long one hides a narrow peak, so sweeps take turns."""
+        """A short median lets a run of wild points through and a long one hides a narrow peak, so they take turns."""
         return discounted(simple, reach=(3, 7, 1)[max(self.sweep, 0) % 3]) if self.problem.loss.is_robust else simple
 
     def _redrawn(self, part: frozenset[int], simple: Problem, fits: Ints) -> Floats:
@@ -140,10 +141,8 @@ class Rounds:
         known, hints = np.nan_to_num(simple.start, nan=1.0), self.hints[fits]
         known[:, sorted(part)] = np.nan
         values = values_of(simple, simple.start) if on_residuals else None
-        marks, rng = (
-            ManyLandmarks(simple, values, is_keen=self.sweep < 0),
-            SameForAll([self.seed, self.n_draws], len(fits)),
-        )
+        marks = ManyLandmarks(simple, values, is_keen=self.sweep < 0)
+        rng = SameForAll([self.seed, self.n_draws], len(fits))
         starts = candidates(simple, known, marks, rng, n * len(fits)).reshape(len(fits), n, -1)
         for j in part:
             np.copyto(starts[:, :, j], hints[:, j, None], where=~np.isnan(hints[:, j, None]))
@@ -169,7 +168,8 @@ def _ranked(simple: Problem, starts: Floats) -> Floats:
         # Large terms that cancel make most false minima.
         sizes = params[:, sorted(layout.amplitudes)]
         costs *= np.where(sizes.min(axis=1) * sizes.max(axis=1) < 0, _MIXED_SIGNS, 1.0)
-    return params.take(costs.reshape(n_fits, n).argsort(kind="stable") + n * np.arange(n_fits)[:, None], axis=0)
+    order = costs.reshape(n_fits, n).argsort(kind="stable") + n * np.arange(n_fits)[:, None]
+    return np.asarray(params.take(order, axis=0))
 
 
 def _dashed(simple: Problem, starts: Floats) -> tuple[Floats, Floats]:

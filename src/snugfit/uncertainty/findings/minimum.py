@@ -11,7 +11,7 @@ from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve
 from snugfit.errors import Finding
 from snugfit.model.shared import SharedModel
-from snugfit.search.rivals import AS_GOOD, described, variance_of
+from snugfit.search.rivals import AS_GOOD, described
 from snugfit.search.shapes import layout_of
 from snugfit.search.strategy import better_minimum
 from snugfit.uncertainty.findings.evidence import rounding
@@ -61,7 +61,7 @@ def _through_means(fit: Fitted) -> Solutions | None:
     if found is None:
         return None
     better = solve(replace(fit.problem, start=found.params))
-    return better if fit.cost - better.cost[0] > AS_GOOD * (variance_of(better) + rounding(fit) ** 2) else None
+    return better if fit.cost - better.cost[0] > AS_GOOD * (better.variance[0] + rounding(fit) ** 2) else None
 
 
 def _means(fit: Fitted) -> Problem:
