@@ -1,5 +1,7 @@
 """Ill-conditioned linear fits, against normal equations solved in 300 digits."""
 
+import itertools
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -109,3 +111,72 @@ def test_the_most_parameters_that_a_model_may_have():
     x = np.linspace(0, np.pi, 5001)
     fit = sf.fit("+".join(f"p{k}*cos({k}*x)" for k in range(500)), x, np.cos(499 * x) + 2)
     np.testing.assert_allclose(list(fit.params.values()), [2] + [0] * 498 + [1], atol=1e-10)
+
+
+def exact_bounded(row, x, y, lower, upper):
+    """The best of the fits that lie inside the bounds, over every choice of those that bind."""
+    best = (np.inf, None)
+    for ends in itertools.product(
+        *({None, low, high} - {np.inf, -np.inf} for low, high in zip(lower, upper, strict=True))
+    ):
+        with mp.workdps(300):
+            rows = [row(mp.mpf(u)) for u in x]
+            rest = mp.matrix(
+                [
+                    v - sum(c * end for c, end in zip(r, ends, strict=True) if end)
+                    for r, v in zip(rows, map(mp.mpf, y), strict=False)
+                ]
+            )
+            values, free = list(ends), [j for j, end in enumerate(ends) if end is None]
+            if free:
+                a = mp.matrix([[r[j] for j in free] for r in rows])
+                found = mp.lu_solve(a.T * a, a.T * rest)
+                rest -= a * found
+                for j, value in zip(free, found, strict=True):
+                    values[j] = float(value)
+            if (lower <= np.array(values)).all() and (np.array(values) <= upper).all():
+                best = min(best, (float(mp.norm(rest) ** 2), values))
+    return best
+
+
+@pytest.mark.parametrize("formula", ["c + b*x + a*x^2", "a*x^2 + b*x + c"])
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        {"a": (0, None)},
+        {"a": (None, 0)},
+        {"a": (-1e-5, None)},
+        {"a": (-1, -3e-5)},
+        {"c": (0, None)},
+        {"b": (None, 1e4)},
+        {"a": (-1e-5, 0), "b": (0, 5e4), "c": (None, 0)},
+        {"a": (0, None), "b": (0, None), "c": (0, None)},
+    ],
+)
+def test_bounds_on_a_polynomial_far_from_zero(formula, bounds):
+    t = np.linspace(0, 1000, 20)
+    x, y = 1.7e9 + t, 5 + 0.01 * t - 2e-5 * t**2 + np.random.default_rng(0).normal(0, 0.1, 20)
+    ends = np.array([bounds.get(name, (None, None)) for name in "abc"], dtype=float)
+    lower, upper = np.nan_to_num(ends[:, 0], nan=-np.inf), np.nan_to_num(ends[:, 1], nan=np.inf)
+    ssr, best = exact_bounded(lambda x: [x**2, x, 1], x, y, lower, upper)
+    fit = sf.fit(formula, x, y, bounds=bounds)
+    assert (fit.status, fit.ssr) == ("converged", pytest.approx(ssr, rel=1e-3))
+    np.testing.assert_allclose([fit.params[name] for name in "abc"], best, rtol=1e-7)
+    fits = sf.fit_many(formula, x, [y, y], bounds=bounds)
+    np.testing.assert_allclose([fits.params[name][1] for name in "abc"], best, rtol=1e-7)
+
+
+def test_a_bound_far_from_zero_acts_as_it_does_near_zero(tmp_path):
+    t = np.linspace(0, 1000, 30)
+    y = 5 + 0.01 * t - 2e-5 * t**2 + np.random.default_rng(0).normal(0, 0.1, 30)
+    near, far = (sf.fit("poly3", x, y, bounds={"c3": (1e-9, None)}) for x in (t, 1.7e9 + t))
+    far.save(tmp_path / "fit.json")
+    for fit in (
+        far,
+        sf.load(tmp_path / "fit.json"),
+        sf.fit("poly3", 1.7e9 + t, y, bounds={"c3": (1e-9, None)}, stream=True),
+    ):
+        assert (fit.status, fit.dof, fit.params["c3"]) == ("converged", near.dof, 1e-9)
+        np.testing.assert_allclose(fit.predict(1.7e9 + t), near.predict(t), atol=1e-7)
+        np.testing.assert_allclose(fit.interval()["c3"], near.interval()["c3"], rtol=1e-3)
+        np.testing.assert_allclose(fit.band(1.7e9 + t), near.band(t), atol=1e-3)
