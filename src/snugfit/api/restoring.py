@@ -110,7 +110,7 @@ def _solutions(saved: Any, problem: Problem, n_points: int) -> Solutions:
     factor, working = _floats(saved, "factor", (n_free + 1, n_free + 1), is_finite=False), None
     if saved["working"] is not None:
         _require(plan.is_linear and n_free, "working")
-        respelled = respell(model, problem.fixed).model
+        respelled = respell(model, problem.fixed.union(np.flatnonzero(np.isnan(errors)).tolist())).model
         values = _floats(saved["working"], "params", (len(respelled.params),))
         working = Working(respelled, values, _floats(saved["working"], "conversion", (n_free, n_free), is_finite=False))
     return Solutions(params[None], errors[None], outcomes, free, factor, working)

@@ -43,7 +43,7 @@ def solve_linear(problem: Problem, plan: Plan) -> Solutions:
     fallback, is_sound = as_spelled.solutions(plan), ~np.isnan(found.params[:, plan.free[0]])
     fallback.put(np.flatnonzero(is_sound), found.take(np.flatnonzero(is_sound)))
     is_outside = ~is_sound & found.converged & (found.outcomes["rank"] != RANK_IN_DOUBT)
-    for fit in np.flatnonzero(is_outside & _are_blurred(as_spelled)) if is_bounded else ():
+    for fit in np.flatnonzero(is_outside & _are_blurred(as_spelled)).tolist() if is_bounded else ():
         lengths = lengths_of(as_spelled.factors[fit, :-1, :-1].T)
         if (bounded := within_bounds(problem.one(fit), plan.free, lengths, _solve_guess)) is None:
             fallback.outcomes["status"][fit] = max(fallback.outcomes["status"][fit], STALLED)

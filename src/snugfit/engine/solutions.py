@@ -31,7 +31,8 @@ STATUSES = tuple(Status)
 class Working:
     """One fit in the better-conditioned model that was really solved.
 
-    `conversion` takes changes in its free parameters to changes in the user's.
+    `conversion` takes changes in its free parameters to changes in the user's. It is respelled with any parameter
+    that ended on a bound as a fixed one.
     """
 
     model: Model

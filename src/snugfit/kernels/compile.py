@@ -77,7 +77,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
     def _enter(self, *args: Any) -> Any:
         self._prepare()
         [compiled] = self.overloads.values()
-        vars(self)["_enter"] = compiled.entry_point
+        self._enter = compiled.entry_point  # type: ignore[method-assign]
         return compiled.entry_point(*args)
 
     def _prepare(self) -> None:
