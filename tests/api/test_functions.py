@@ -447,3 +447,9 @@ def test_silencing_a_function_on_one_thread_leaves_the_others_their_warnings():
         finally:
             finish.set()
     assert fit.result().status == "converged"
+
+
+@pytest.mark.parametrize("function", [lambda t, a: a * t, lambda x1, a: a * x1])
+@pytest.mark.parametrize("options", [{}, {"stream": True}, {"x_range": (1, 4)}, {"sigma": np.ones(5, int)}])
+def test_the_variable_may_have_any_name_whatever_the_arrays_hold(function, options):
+    assert sf.fit(function, np.arange(5), 2.0 * np.arange(5), **options).params == {"a": pytest.approx(2)}

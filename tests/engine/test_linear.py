@@ -178,5 +178,25 @@ def test_a_bound_far_from_zero_acts_as_it_does_near_zero(tmp_path):
     ):
         assert (fit.status, fit.dof, fit.params["c3"]) == ("converged", near.dof, 1e-9)
         np.testing.assert_allclose(fit.predict(1.7e9 + t), near.predict(t), atol=1e-7)
-        np.testing.assert_allclose(fit.interval()["c3"], near.interval()["c3"], rtol=1e-3)
+        np.testing.assert_allclose(*(each.interval(method="covariance")["c3"] for each in (fit, near)), rtol=1e-4)
         np.testing.assert_allclose(fit.band(1.7e9 + t), near.band(t), atol=1e-3)
+
+
+@pytest.mark.parametrize("bounds", [(None, 0), (-1e-5, None), (0, None)])
+def test_a_streamed_fit_finds_the_same_bound(bounds):
+    t = np.linspace(0, 1000, 150_000)
+    y = 5 + 0.01 * t - 2e-5 * t**2 + np.random.default_rng(0).normal(0, 0.1, t.size)
+    near = sf.fit("poly2", t, y, bounds={"c2": bounds})
+    far = sf.fit("poly2", 1.7e9 + t, y, bounds={"c2": bounds}, stream=True)
+    assert (far.status, far.params["c2"]) == ("converged", pytest.approx(near.params["c2"], rel=1e-8))
+    np.testing.assert_allclose(far.predict(1.7e9 + t[::999]), near.predict(t[::999]), atol=1e-6)
+
+
+def test_curve_fit_on_such_a_bound_gives_the_covariance_without_it():
+    x, y = 2000 + np.linspace(0, 1, 30), np.random.default_rng(0).normal(size=30)
+    bounds = ([-np.inf, -np.inf, 50], np.inf)
+    found, cov = sf.curve_fit(
+        lambda x, c, b, a: c + b * x + a * x**2, x, y, [0, 0, 60], bounds=bounds, absolute_sigma=True
+    )
+    assert found[2] == 50
+    np.testing.assert_allclose(cov[2, 2], np.polyfit(x - 2000, y, 2, cov="unscaled")[1][0, 0], rtol=1e-9)

@@ -91,7 +91,7 @@ def refit_if_linear(found: Found) -> Found:
     Short differences cannot tell nearly parallel terms apart, such as the powers of a calendar year.
     """
     problem, params, model = found.problem, found.solutions.params, found.problem.model
-    if not isinstance(model, FunctionModel) or problem.lower is not None or problem.upper is not None:
+    if not isinstance(model, FunctionModel) or problem.is_bounded:
         return found
     exact = with_exact_slopes(model, params[0], found.solutions.free, problem.x[0])
     if exact is None:

@@ -173,7 +173,7 @@ def _fit(problem: Problem, is_started: bool, method: str, maxfev: int | None) ->
 def _covariance(problem: Problem, solutions: Solutions, rank: int, variance: float) -> Floats | None:
     """The variance times the inverse of J'J, or None if it has none. As in SciPy, bounds play no part."""
     n_params = solutions.free.size
-    if rank < n_params and problem.lower is not None and plan_for(problem).is_direct:
+    if rank < n_params and problem.is_bounded and plan_for(problem).is_direct:
         solutions = solve(replace(problem, lower=None, upper=None))
         rank = int(solutions.outcomes["rank"][0])
     factor = solutions.factor

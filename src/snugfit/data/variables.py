@@ -185,7 +185,8 @@ def choose_columns(
     y_column = None if y is None else as_column(y, "y", table)
     n_points = len(y_column.values) if y_column else len(table or ())
     chosen: list[Column | None] = []
-    for name, choice in zip(variables, split_x(variables, x, n_points), strict=True):
+    is_lone = table is None and len(variables) == 1 and type(x) is np.ndarray and x.ndim == 1
+    for name, choice in zip(variables, [x] if is_lone else split_x(variables, x, n_points), strict=True):
         if choice is not None:
             chosen.append(as_column(choice, name, table))
         elif table is None:

@@ -9,27 +9,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from snugfit.arrays import Floats, Ints
+from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.problem import Problem
 from snugfit.engine.solutions import Solutions
 
 _GUESSES_PER_PARAM = 4
+_LEAST_SHARE = 1e-6  # Of a column, that the earlier ones must leave unexplained.
 
 
-def within_bounds(
-    problem: Problem, free: Ints, lengths: Floats, solve: Callable[[Problem], Solutions]
-) -> Solutions | None:
-    """The best fit of a batch of one, or None if some guess cannot be solved. `lengths` are those of J's columns."""
+@np.errstate(all="ignore")
+def are_blurred(factors: Floats) -> Bools:
+    """Fits whose columns, those on a bound included, are so near to dependent that rounding may pick the bounds."""
+    columns = np.abs(factors[:, :-1, :-1])
+    return np.asarray((columns.diagonal(axis1=1, axis2=2) < _LEAST_SHARE * columns.max(axis=1, initial=0)).any(axis=1))
+
+
+def within_bounds(problem: Problem, free: Ints, solve: Callable[[Problem], Solutions]) -> Solutions | None:
+    """The best fit of a batch of one, or None if some guess cannot be solved."""
     lower, upper = problem.bounds
     point, held = np.clip(problem.start[0], lower, upper), frozenset[int]()
+    # For each held parameter, its error and how far it would move, were it let go.
+    errors, moves = np.ones((2, point.size))
 
     def holding(held: frozenset[int]) -> Solutions:
         return solve(replace(problem, start=point[None], fixed=problem.fixed | held, lower=None, upper=None))
 
     def pulls_away(j: int) -> bool:
         freed = holding(held - {j})
-        value = freed.params[0, j]
-        return bool(not freed.converged[0] or (value > lower[j] if point[j] == lower[j] else value < upper[j]))
+        if not freed.converged[0]:
+            return True
+        errors[j], moves[j] = freed.errors[0, j], freed.params[0, j] - point[j]
+        return bool(moves[j] > 0 if point[j] == lower[j] else moves[j] < 0)
 
     for _ in range(_GUESSES_PER_PARAM * free.size):
         found = holding(held)
@@ -45,17 +55,21 @@ def within_bounds(
             continue
         point = wanted
         if (freed := next(filter(pulls_away, sorted(held)), None)) is None:
-            return _widened(found, free, lengths)
+            return _widened(found, free, 1 / errors[free], (moves / errors)[free])
         held -= {freed}
     return None
 
 
-def _widened(found: Solutions, free: Ints, lengths: Floats) -> Solutions:
-    """A fit in which some of `free` were fixed, as one in which they ended on their bounds."""
+def _widened(found: Solutions, free: Ints, lengths: Floats, pulls: Floats) -> Solutions:
+    """A fit in which some of `free` were fixed, as one in which they ended on their bounds.
+
+    In its factor, each of these has a row of its own, for the part of its column that the others cannot mimic.
+    """
     assert found.factor is not None
     is_held, errors = ~np.isin(free, found.free), found.errors.copy()
     errors[:, free[is_held]] = np.nan
     kept, factor = np.flatnonzero(np.append(~is_held, True)), np.diag(np.append(lengths, 0.0))
+    factor[:-1, -1] = pulls
     factor[np.ix_(kept, kept)] = found.factor
     working = found.working
     if working is not None:

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from snugfit.arrays import Bools, Floats
-from snugfit.engine.active_set import within_bounds
+from snugfit.arrays import Floats
+from snugfit.engine.active_set import are_blurred, within_bounds
 from snugfit.engine.drive import Results, run
 from snugfit.engine.plan import NO_MATRIX, Plan, bounds_of, places_of, plan_for
 from snugfit.engine.problem import FULL_TOLERANCE, Problem
-from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import Solutions, Working
 from snugfit.kernels.chebyshev import Terms, convert_back, find_conversions, find_frames, table_size
 from snugfit.kernels.opcodes import WIDTH
@@ -21,7 +20,6 @@ from snugfit.model.chebyshev import Respelling, respell
 _SAFE_INFLATION, _MOST_INFLATION = 100.0, 2e5
 _SHORT_CURVE = 5_000  # Up to this many points, trying the model as spelled costs less than respelling it.
 _HIGH_DEGREE = 5  # From here, plain powers are seldom accurate enough for a full fit to be worth trying.
-_LEAST_SHARE = 1e-6  # Of a column, that the earlier ones must leave unexplained.
 _SAMPLE = 2_048  # Points of a long curve that give a start good enough for a single pass over the rest.
 _PIECE = 1 << 20  # Points times parameters between returns to Python, so that Ctrl-C can act.
 
@@ -29,11 +27,12 @@ _PIECE = 1 << 20  # Points times parameters between returns to Python, so that C
 def solve_linear(problem: Problem, plan: Plan) -> Solutions:
     """Solve a Problem that is linear in every free parameter."""
     as_spelled, is_full = None, problem.tolerance <= FULL_TOLERANCE
-    is_bounded = problem.lower is not None or problem.upper is not None
     is_high = is_full and plan.free.size > _HIGH_DEGREE and _degree(problem) >= _HIGH_DEGREE
     if (problem.y.shape[1] <= _SHORT_CURVE or problem.edges is not None) and not is_high:
         as_spelled = run(problem, plan)
-        if _is_accurate(as_spelled, plan, is_full) and not (is_bounded and _are_blurred(as_spelled).any()):
+        if _is_accurate(as_spelled, plan, is_full) and not (
+            problem.is_bounded and are_blurred(as_spelled.factors).any()
+        ):
             return as_spelled.solutions(plan)
     found, all_sound = _solve_respelled(problem, plan)
     if all_sound:
@@ -43,9 +42,8 @@ def solve_linear(problem: Problem, plan: Plan) -> Solutions:
     fallback, is_sound = as_spelled.solutions(plan), ~np.isnan(found.params[:, plan.free[0]])
     fallback.put(np.flatnonzero(is_sound), found.take(np.flatnonzero(is_sound)))
     is_outside = ~is_sound & found.converged & (found.outcomes["rank"] != RANK_IN_DOUBT)
-    for fit in np.flatnonzero(is_outside & _are_blurred(as_spelled)).tolist() if is_bounded else ():
-        lengths = lengths_of(as_spelled.factors[fit, :-1, :-1].T)
-        if (bounded := within_bounds(problem.one(fit), plan.free, lengths, _solve_guess)) is None:
+    for fit in np.flatnonzero(is_outside & are_blurred(as_spelled.factors)).tolist() if problem.is_bounded else ():
+        if (bounded := within_bounds(problem.one(fit), plan.free, _solve_guess)) is None:
             fallback.outcomes["status"][fit] = max(fallback.outcomes["status"][fit], STALLED)
         elif problem.n_fits == 1:
             return bounded
@@ -57,14 +55,6 @@ def solve_linear(problem: Problem, plan: Plan) -> Solutions:
 def _solve_guess(problem: Problem) -> Solutions:
     plan = plan_for(problem)
     return solve_linear(problem, plan) if plan.free.size else run(problem, plan).solutions(plan)
-
-
-@np.errstate(all="ignore")
-def _are_blurred(results: Results) -> Bools:
-    """Fits whose columns, those on a bound included, are so near to dependent that rounding may pick the bounds."""
-    factors = results.factors[:, :-1, :-1]
-    shares = np.abs(factors.diagonal(axis1=1, axis2=2)) / np.abs(factors).max(axis=1)
-    return np.asarray((shares < _LEAST_SHARE).any(axis=1))
 
 
 def _degree(problem: Problem) -> int:

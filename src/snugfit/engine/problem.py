@@ -72,6 +72,10 @@ class Problem:
         far = np.full(len(self.model.params), np.inf)
         return -far if self.lower is None else self.lower, far if self.upper is None else self.upper
 
+    @property
+    def is_bounded(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
     def weighted(self, rows: Floats) -> Floats:
         """Rows over the points of the first curve, scaled so that its stated noise is independent and of unit size."""
         if self.cov_root is None:

@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.arrays import Floats
+from snugfit.engine.active_set import are_blurred, within_bounds
 from snugfit.engine.drive import Results, drive, exacting
 from snugfit.engine.evaluator import Totals, evaluator_for
 from snugfit.engine.plan import bounds_of, check_shapes, plan_for
-from snugfit.engine.problem import Problem
+from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.solutions import Solutions
+from snugfit.engine.solve import solve
 from snugfit.engine.tally import Tally, tally_of, together
 from snugfit.kernels.losses import robust_scatter
 from snugfit.kernels.opcodes import WIDTH
@@ -73,6 +75,7 @@ def solve_from_factor(problem: Problem, whole: Measured) -> Solutions | None:
     with np.errstate(all="ignore"):
         found = _driven(problem, shifted)
     is_sound = found.converged[0] and found.outcomes["inflation"][0] <= _MOST_INFLATION
+    is_sound &= not (problem.is_bounded and are_blurred(whole.factor[None])[0])
     return found if is_sound and math.sqrt(size) <= _MOST_SIGNAL * math.sqrt(found.ssr[0]) else None
 
 
@@ -83,7 +86,16 @@ def solve_streamed(sample: Problem, near: Solutions, measure: Measure) -> Soluti
         # The solver begins with no robust scale, where the sample has given a good one.
         return measure(trial, scale if scale < math.inf else float(near.outcomes["scale"][0]))
 
-    return _respelled(sample, near, at_scale) or _driven(replace(sample, start=near.params), at_scale)
+    def from_near(problem: Problem, near: Solutions) -> Solutions:
+        return _respelled(problem, near, at_scale) or _driven(replace(problem, start=near.params), at_scale)
+
+    sample = replace(sample, start=near.params)
+    if sample.is_bounded and plan_for(sample).is_linear:
+        factor = measured(replace(sample, loss=Loss.SQUARES, x_sigma=None)).factor
+        if are_blurred(factor[None])[0]:
+            found = within_bounds(sample, near.free, lambda guess: from_near(guess, solve(guess)))
+            return found or _driven(sample, at_scale)
+    return from_near(sample, near)
 
 
 def _respelled(sample: Problem, near: Solutions, measure: Measure) -> Solutions | None:

@@ -95,7 +95,7 @@ def _contains(fit: Fitted, simpler: Fitted) -> bool | None:
 def _has_every_term(fit: Fitted, simpler: Fitted) -> bool:
     """Whether the formulas alone show that it does, as those of polynomials do."""
     problem = fit.problem
-    if problem.fixed or problem.lower is not None or problem.upper is not None or fit.data is not simpler.data:
+    if problem.fixed or problem.is_bounded or fit.data is not simpler.data:
         return False
     terms, fewer = _terms(fit.model), _terms(simpler.model)
     return bool(fewer) and fewer <= terms

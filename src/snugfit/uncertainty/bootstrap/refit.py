@@ -106,7 +106,7 @@ class _Refit:
 
     def _unsettled(self, params: Floats) -> Ints:
         """The linear fits that are nearly singular or out of bounds."""
-        if self.problem.lower is None and self.problem.upper is None:
+        if not self.problem.is_bounded:
             return np.flatnonzero(np.isnan(params[:, 0]))
         lower, upper = self.problem.bounds
         return np.flatnonzero(~((lower <= params) & (params <= upper)).all(axis=1))
