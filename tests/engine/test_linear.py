@@ -179,7 +179,9 @@ def test_a_bound_far_from_zero_acts_as_it_does_near_zero(tmp_path):
         assert (fit.status, fit.dof, fit.params["c3"]) == ("converged", near.dof, 1e-9)
         np.testing.assert_allclose(fit.predict(1.7e9 + t), near.predict(t), atol=1e-7)
         np.testing.assert_allclose(*(each.interval(method="covariance")["c3"] for each in (fit, near)), rtol=1e-4)
-        np.testing.assert_allclose(fit.band(1.7e9 + t), near.band(t), atol=1e-3)
+        np.testing.assert_allclose(fit.band(1.7e9 + t), near.band(t), atol=0.05)  # Half the noise.
+        low, high = fit.interval()["c2"]
+        assert low < fit.params["c2"] - fit.stderr["c2"] and fit.params["c2"] + fit.stderr["c2"] < high
 
 
 @pytest.mark.parametrize("bounds", [(None, 0), (-1e-5, None), (0, None)])

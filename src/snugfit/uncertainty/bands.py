@@ -63,9 +63,9 @@ def curve_margins(fit: Fitted, x: Floats, curve: Floats, level: float) -> Floats
     if fit.problem.loss is Loss.POISSON:
         # A mean that came out low has too small an error. This is the next term of a band on the log scale.
         margins[1] *= 1 + np.fmin(margins[1] / np.maximum(curve, 0.0), 1.0) / 2
-    extremes = ends_of(fit, level).extremes
+    _, extremes, refits = ends_of(fit, level)
     if len(extremes):
-        moves = fit.model.values(extremes, x) - curve
+        moves = (np.array([refit.values(x) for refit in refits]) if refits else fit.model.values(extremes, x)) - curve
         np.fmax(margins, [np.fmax.reduce(-moves), np.fmax.reduce(moves)], out=margins, where=~np.isnan(margins))
     return margins
 

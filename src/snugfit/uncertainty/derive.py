@@ -71,7 +71,7 @@ def _ends(quantity: Quantity, stderr: float, level: float) -> tuple[float, float
     if used.size == 1:
         return image_of(quantity, fit.solutions.params[0], used[0], *ends_of(fit, level).values[used[0]])
     if is_empty(fit):
-        return hull_of(quantity, *ends_of(fit, level))
+        return hull_of(quantity, ends_of(fit, level).values, ends_of(fit, level).extremes)
     if stderr == np.inf:
         return -np.inf, np.inf
     reach = reach_of(fit, quantity.direction, level)

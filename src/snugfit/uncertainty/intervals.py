@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from snugfit.arrays import Bools, Floats
+from snugfit.engine.linearisation import Linearisation
 from snugfit.engine.solutions import Status
+from snugfit.engine.solve import solve
 from snugfit.errors import InputError, suggestion
 from snugfit.model.shared import SharedModel
 from snugfit.uncertainty.alone import group_valleys
@@ -20,6 +22,7 @@ from snugfit.uncertainty.spread import (
     parameter_directions,
     parameter_reaches,
     plain_reach,
+    sigmas_of,
 )
 
 METHODS = ("auto", "covariance", "profile", "bootstrap")
@@ -27,6 +30,7 @@ METHODS = ("auto", "covariance", "profile", "bootstrap")
 _MOST_PROFILED = 50
 # A textbook error has collapsed if the profile gives one this many times as large.
 _COLLAPSED = 3.0
+_MOST_ROUNDING = 0.01  # Of the reach.
 
 
 class Ends(NamedTuple):
@@ -34,6 +38,7 @@ class Ends(NamedTuple):
 
     values: Floats
     extremes: Floats
+    refits: tuple[Linearisation, ...]  # The extremes again, if the fit was respelled: as spelled they lose the curve.
 
 
 def intervals(fit: Fitted, level: float = 0.95, method: str = "auto") -> dict[str, tuple[float, float]]:
@@ -86,7 +91,7 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
     if fit.is_sampled and fit.linearisation.began:
         for index in np.flatnonzero(np.isnan(errors)).tolist():
             values[index] = _released(fit, index, float(reaches[index]))
-    chosen, extremes = _to_profile(fit, reaches, method), []
+    chosen, extremes, refits = _to_profile(fit, reaches, method), [], []
     if chosen.any():
         reaches = np.maximum(reaches, least_reach(fit))
         reaches[reaches == 0] = 1.0
@@ -100,7 +105,24 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
         low, high = valley.end(-1), valley.end(1)
         values[index] = low.value, high.value
         extremes += [low.params, high.params]
-    return Ends(values, np.reshape(extremes, (-1, best.size)))
+        for end in (low, high) if fit.solutions.working else ():
+            held = valley.problem.with_start(end.params[None])
+            refits.append(Linearisation(held, solve(held)))
+    if refits and method != "covariance" and _is_rounded(fit, reaches):
+        held_too = np.column_stack([values, *extremes])
+        values = np.column_stack([held_too.min(axis=1), held_too.max(axis=1)])
+    return Ends(values, np.reshape(extremes, (-1, best.size)), tuple(refits))
+
+
+def _is_rounded(fit: Fitted, reaches: Floats) -> bool:
+    """Whether a respelled polynomial, as the user spelled it, is so lost in rounding that its cost has no profile.
+
+    Only a parameter on a bound is then profiled, as it could be held to make the fit; the others follow its ends.
+    """
+    if fit.solutions.working is None:
+        return False
+    rounding = (fit.model.values(fit.solutions.params, fit.problem.x[0])[0] - fit.linearisation.fitted) / sigmas_of(fit)
+    return bool(np.linalg.norm(rounding) > _MOST_ROUNDING * reaches.max())
 
 
 def _released(fit: Fitted, index: int, reach: float) -> Floats:
@@ -131,7 +153,7 @@ def _to_profile(fit: Fitted, reaches: Floats, method: str) -> Bools:
     errors: Floats = fit.solutions.errors[0]
     if not can_profile(fit) or np.isnan(reaches).any() or is_parabolic(fit, float(reaches.max())):
         return np.zeros(errors.size, dtype=bool)
-    if method == "covariance" or (method == "auto" and is_vast(fit)):
+    if method == "covariance" or (method == "auto" and is_vast(fit)) or _is_rounded(fit, reaches):
         return np.isnan(errors)
     chosen: Bools = ~np.isfinite(errors)
     measured: Bools = ~chosen & (errors != 0) & (reaches > least_reach(fit))
