@@ -6,27 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.api.models import resolve_model
+from snugfit.api.models import model_and_points
 from snugfit.api.options import check_search, refuse_unknown, shared_names
-from snugfit.api.posing import check_size, posed
-from snugfit.api.prepare import gather_for
+from snugfit.api.posing import LEAST_SSR, check_range, check_size, posed
 from snugfit.api.result import Fit
-from snugfit.arrays import Bools
 from snugfit.data.dataset import Dataset
 from snugfit.data.files.read import as_table
-from snugfit.data.roles import as_meant
 from snugfit.data.size import should_stream
-from snugfit.data.table import Table
-from snugfit.engine.problem import Problem
-from snugfit.errors import FitWarning, InputError
+from snugfit.errors import FitWarning
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
 from snugfit.search.domain import NotFiniteError
 from snugfit.search.shared import best_shared_fit
 from snugfit.search.strategy import best_fit
 from snugfit.uncertainty.findings import urgent_findings
-
-LEAST_SSR = 1e-280  # Below this, or above its inverse, squares of the data may have left the range of a float.
 
 
 def fit(
@@ -102,19 +95,6 @@ def fit(
     return result
 
 
-def model_and_points(
-    model: Any, x: Any, y: Any, table: Table | None, start: Any, bounds: Any = None, fixed: Any = None, **columns: Any
-) -> tuple[Model, Dataset]:
-    """The Model for a formula, a built-in or a Python function, and the points that it is fitted to."""
-    if callable(model):
-        from snugfit.api.functions import function_and_points
-
-        return function_and_points(model, x, y, table, start, bounds=bounds, fixed=fixed, **columns)
-    taken = () if table is None else as_meant(y, *map(columns.get, ("sigma", "x_sigma", "by")))
-    resolved = resolve_model(model, table, x, taken)
-    return resolved, gather_for(resolved, x, y, table, **columns)
-
-
 def fit_dataset(
     model: Model,
     data: Dataset,
@@ -144,17 +124,3 @@ def fit_dataset(
     if not LEAST_SSR < found.solutions.outcomes["ssr"][0] < 1 / LEAST_SSR:
         check_range(problem)
     return Fit(data, found.problem, found.solutions, kind, found.notes, found.searched, seed)
-
-
-def out_of_range(problem: Problem) -> Bools:
-    """For each curve, whether y over any sigma is too large or too small to be squared."""
-    with np.errstate(all="ignore"):
-        sizes = np.fmax.reduce(np.abs(problem.y if problem.sigma is None else problem.y / problem.sigma), axis=1)
-    return np.asarray((sizes > 1e150) | ((sizes > 0) & (sizes < 1e-150)))
-
-
-def check_range(problem: Problem) -> None:
-    """Raise if y is `out_of_range`."""
-    if out_of_range(problem).any():
-        what = "y" if problem.sigma is None else "y/sigma"
-        raise InputError(f"The size of {what} is outside 1e-150 to 1e150, so it cannot be squared; use other units.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.api.options import by_name
+from snugfit.api.options import starts_by_name
 from snugfit.data.dataset import Dataset, Label
 from snugfit.errors import InputError, listing
 from snugfit.model.model import Model
@@ -32,7 +32,7 @@ def over_groups(
         refined = {str(name).partition("[")[0] for name in fixed if name not in base.params}
         common |= {base.index(name, "fixed") for name in fixed if name in base.params and name not in refined}
     model = shared_model(base, _by_name_of(data), data.groups.labels, sorted(common))
-    start, bounds, fixed = (_for_each_group(model, given) for given in (by_name(base, start, "start"), bounds, fixed))
+    start, bounds, fixed = (_for_each_group(model, given) for given in (starts_by_name(base, start), bounds, fixed))
     _check_sizes(model, np.bincount(data.groups.codes, minlength=len(model.labels)), fixed)
     return model, with_groups(data), start, bounds, fixed
 

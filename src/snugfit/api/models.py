@@ -1,7 +1,10 @@
-"""From a model as the user gave it to a Model."""
+"""From a model as the user gave it to a Model, which decides what is gathered of the data."""
 
 from typing import Any
 
+from snugfit.api.left_side import gather_for
+from snugfit.data.dataset import Dataset
+from snugfit.data.roles import as_meant
 from snugfit.data.table import Table
 from snugfit.data.variables import variables_of
 from snugfit.errors import InputError
@@ -9,6 +12,19 @@ from snugfit.expr.parse import parse
 from snugfit.model.combine import builtin_model, expand, refuse_typos
 from snugfit.model.formula import formula_model
 from snugfit.model.model import Model
+
+
+def model_and_points(
+    model: Any, x: Any, y: Any, table: Table | None, start: Any, bounds: Any = None, fixed: Any = None, **columns: Any
+) -> tuple[Model, Dataset]:
+    """The Model for a formula, a built-in or a Python function, and the points that it is fitted to."""
+    if callable(model):
+        from snugfit.api.functions import function_and_points
+
+        return function_and_points(model, x, y, table, start, bounds=bounds, fixed=fixed, **columns)
+    taken = () if table is None else as_meant(y, *map(columns.get, ("sigma", "x_sigma", "by")))
+    resolved = resolve_model(model, table, x, taken)
+    return resolved, gather_for(resolved, x, y, table, **columns)
 
 
 def resolve_model(model: Any, table: Table | None, x: Any, taken: tuple[Any, ...] = ()) -> Model:

@@ -39,7 +39,7 @@ class Parameters(NamedTuple):
     is_started: bool
 
 
-def refuse_unknown(options: Mapping[str, Any], function: Any) -> None:
+def refuse_unknown(options: Iterable[str], function: Any) -> None:
     """Raise for keywords that a function does not take, naming the one that was meant."""
     for name in options:
         cure = f" Use {_ELSEWHERE[name]}." if name in _ELSEWHERE else suggestion(name, function.__kwdefaults__)
@@ -106,7 +106,7 @@ def parameter_options(model: Model, start: Any, bounds: Any, fixed: Any, shape: 
     """Starts, bounds and fixed values. For a batch of fits of this shape, a value may be one for each fit."""
     values = np.empty((math.prod(shape), len(model.params)))
     values.fill(np.nan)
-    started = _assign(model, by_name(model, start, "start"), "start", shape, values)
+    started = _assign(model, starts_by_name(model, start), "start", shape, values)
     held: frozenset[int] = frozenset()
     if fixed is not None:
         if not isinstance(fixed, Mapping):
@@ -128,15 +128,15 @@ def parameter_options(model: Model, start: Any, bounds: Any, fixed: Any, shape: 
     return Parameters(values, lower, upper, held, len(started | held) == len(model.params))
 
 
-def by_name(model: Model, given: Any, option: str) -> Mapping[str, Any]:
-    """An option as a mapping, which a sequence in the order of the parameters also gives."""
+def starts_by_name(model: Model, given: Any) -> Mapping[str, Any]:
+    """`start` as a mapping, which a sequence in the order of the parameters also gives."""
     if given is None or type(given) is dict or isinstance(given, Mapping):
         return given or {}
     if hasattr(given, "keys"):
         return dict(given)
     entries = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
     if entries is None or len(entries) != len(model.params):
-        raise InputError(f"{option} must be a dict by name, or have one entry for each of {listing(model.params)}.")
+        raise InputError(f"start must be a dict by name, or have one entry for each of {listing(model.params)}.")
     return dict(zip(model.params, entries, strict=True))
 
 

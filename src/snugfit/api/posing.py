@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.api.options import noise_options, parameter_options
-from snugfit.api.prepare import problem_for
+from snugfit.api.options import Parameters, noise_options, parameter_options
+from snugfit.arrays import Bools
 from snugfit.data.dataset import Dataset
 from snugfit.engine.problem import Loss, Problem
 from snugfit.errors import InputError
 from snugfit.model.model import Model
 from snugfit.uncertainty.scaling import SigmaKind
+
+LEAST_SSR = 1e-280  # Below this, or above its inverse, squares of the data may have left the range of a float.
 
 
 def posed(
@@ -22,6 +24,28 @@ def posed(
     if chosen is Loss.POISSON:
         check_counts(data)
     return problem_for(model, data, parameters, chosen, kind), kind, parameters.is_started
+
+
+def problem_for(model: Model, data: Dataset, parameters: Parameters, loss: Loss, kind: SigmaKind) -> Problem:
+    """One fit, in the engine's terms."""
+    sigma, cov_root = data.sigma, None
+    if sigma is not None and data.has_cov:
+        cov_root = np.asarray(np.linalg.cholesky(sigma), dtype=np.float64)
+        sigma = None
+    return Problem(
+        model,
+        data.x[None],
+        data.y[None],
+        parameters.start,
+        sigma=None if sigma is None else sigma[None],
+        x_sigma=None if data.x_sigma is None else data.x_sigma[None],
+        cov_root=cov_root,
+        lower=parameters.lower,
+        upper=parameters.upper,
+        fixed=parameters.fixed,
+        loss=loss,
+        scale=1.0 if kind is SigmaKind.ABSOLUTE and loss.is_robust else None,
+    )
 
 
 def noise_options_for(data: Dataset, loss: Any, sigma_kind: Any) -> tuple[Loss, SigmaKind]:
@@ -48,3 +72,17 @@ def check_size(data: Dataset, problem: Problem) -> None:
             f"There {'is only 1 point' if n_points == 1 else f'are only {n_points} points'} for {n_free} parameters. "
             "Add points, fix some parameters or choose a simpler model."
         )
+
+
+def cannot_be_squared(problem: Problem) -> Bools:
+    """For each curve, whether y over any sigma is too large or too small to be squared."""
+    with np.errstate(all="ignore"):
+        sizes = np.fmax.reduce(np.abs(problem.y if problem.sigma is None else problem.y / problem.sigma), axis=1)
+    return np.asarray((sizes > 1e150) | ((sizes > 0) & (sizes < 1e-150)))
+
+
+def check_range(problem: Problem) -> None:
+    """Raise if y `cannot_be_squared`."""
+    if cannot_be_squared(problem).any():
+        what = "y" if problem.sigma is None else "y/sigma"
+        raise InputError(f"The size of {what} is outside 1e-150 to 1e150, so it cannot be squared; use other units.")

@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from snugfit.api.options import Parameters
-from snugfit.api.posing import noise_options_for
-from snugfit.api.prepare import problem_for
+from snugfit.api.posing import noise_options_for, problem_for
 from snugfit.api.result import Fit
 from snugfit.api.streamed.result import StreamedFit
 from snugfit.arrays import Floats, Ints

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from snugfit.api.options import refuse_unknown
 from snugfit.arrays import Floats, Ints
 from snugfit.data.points import as_x
 from snugfit.errors import Finding
@@ -120,9 +121,14 @@ class Fit(Fitted):
         return explain(self)
 
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Figure":
-        """The points, the curve, its band and the residuals, in a new figure or on `ax`; see `show.plot.plot_fit`."""
+        """The points, the curve, its band and the residuals, in a new figure or on `ax`.
+
+        The options are `band` ("confidence", "prediction" or None), `level`, `residuals`, `parameters`, `components`,
+        `segments`, `xscale`, `yscale`, `x_range`, `label` and `color`.
+        """
         from snugfit.show.plot import plot_fit, shown
 
+        refuse_unknown(options.keys() - (plot_fit.__kwdefaults__ or ()), plot_fit)
         return shown(plot_fit(self, ax, **options))
 
     def plot_profiles(self, params: str | Sequence[str] | None = None, *, level: float = 0.95) -> "Figure":

@@ -8,8 +8,8 @@ import numpy as np
 
 from snugfit.arrays import Floats
 from snugfit.data.convert import as_array
-from snugfit.engine.easy_system import solve_easy
-from snugfit.engine.system import Answer, System
+from snugfit.engine.system.careful import Answer, System
+from snugfit.engine.system.easy import solve_easy
 from snugfit.errors import InputError, listing
 from snugfit.expr.equations import linear_equations
 

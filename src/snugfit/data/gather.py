@@ -15,7 +15,7 @@ from snugfit.data.column import Column
 from snugfit.data.convert import as_floats, library_of
 from snugfit.data.dataset import Dataset, Label, Rows, Source
 from snugfit.data.groups import group, keys_of
-from snugfit.data.points import ends_of, on_axis
+from snugfit.data.points import on_axis, range_on_axis
 from snugfit.data.roles import Roles, choose, table_findings
 from snugfit.data.table import Table
 from snugfit.errors import Finding, InputError, listing
@@ -85,7 +85,7 @@ def gather(
     *x_origins, y_origin = part.origins or [None] * (len(chosen.x) + 1)
     x_labels = tuple(label_for(column, complete, origin) for column, origin in zip(chosen.x, x_origins, strict=True))
     part.earliest = (*(label.origin for label in x_labels), label_for(chosen.y, complete).origin)
-    ends = ends_of(x_range, x_labels, chosen.x[0].spelling)
+    ends = range_on_axis(x_range, x_labels, chosen.x[0].spelling)
     kept = complete if ends is None else _within(ends, chosen.x[0], x_labels[0], complete)
     points = _Points(kept, rows if kept is None else rows.take(kept), gaps)
 

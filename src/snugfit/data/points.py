@@ -97,7 +97,9 @@ def on_axis(given: Any, axis: Label, name: str, spelling: Spelling | None = None
     return as_floats(values, axis.origin)
 
 
-def ends_of(x_range: Any, labels: Sequence[Label], spelling: Spelling | None = None) -> tuple[float, float] | None:
+def range_on_axis(
+    x_range: Any, labels: Sequence[Label], spelling: Spelling | None = None
+) -> tuple[float, float] | None:
     """A range of x as numbers on its axis."""
     if x_range is None:
         return None

@@ -13,7 +13,7 @@ from snugfit.model.shared import SharedModel, base_of
 from snugfit.rounding import figure, rounded, span, with_error
 from snugfit.show.characters import visible, writable
 from snugfit.show.document import Block, Bullets, Equation, Facts, Grid, Heading, Paragraph
-from snugfit.show.summary import Quantity, Summary, cost_name, kind_applied, uses_differences
+from snugfit.show.summary import Quoted, Summary, cost_name, kind_applied, uses_differences
 from snugfit.uncertainty.fitted import Fitted
 from snugfit.uncertainty.intervals import intervals
 from snugfit.uncertainty.scaling import SigmaKind
@@ -204,7 +204,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _grid(title: str, quantities: Sequence[Quantity], level: float) -> Grid:
+def _grid(title: str, quantities: Sequence[Quoted], level: float) -> Grid:
     header = [title, "Value ± error", f"{percent(level)} interval"]
     rows = [[q.name, *_cells(q)] for q in quantities]
     if any(abs(q.error - q.stderr) > 0 for q in quantities):
@@ -214,7 +214,7 @@ def _grid(title: str, quantities: Sequence[Quantity], level: float) -> Grid:
     return Grid(header, rows, "ln")
 
 
-def _with_textbook(grid: Grid, params: Sequence[Quantity], summary: Summary) -> Grid:
+def _with_textbook(grid: Grid, params: Sequence[Quoted], summary: Summary) -> Grid:
     """The table with the intervals that follow from its errors, for a reader who checks them by hand."""
     ends = intervals(summary.fit, summary.level, "covariance")
     rows = [
@@ -224,7 +224,7 @@ def _with_textbook(grid: Grid, params: Sequence[Quantity], summary: Summary) -> 
     return replace(grid, header=[*grid.header, "Textbook interval"], rows=rows)
 
 
-def _cells(q: Quantity) -> tuple[str, str]:
+def _cells(q: Quoted) -> tuple[str, str]:
     if isinstance(q.value, str):
         return f"{q.value} ± {rounded(0.0, q.error)[1]} days", f"{q.low} to {q.high}".replace("NaT", "open")
     value = f"{figure(q.value, 15)} ({q.note})" if q.note else with_error(q.value, q.error)

@@ -27,7 +27,7 @@ MOST_DERIVED = 100  # Each costs a profile, and a fit over groups has some for e
 _MOST_COV = 1_000  # The covariance of this many is 20 MB of JSON.
 
 
-class Quantity(NamedTuple):
+class Quoted(NamedTuple):
     """A result. `error` is the one to quote and `stderr` the textbook's; `note` is "fixed" or "at bound".
 
     The value and the ends of an x that is a date are ISO text, and its errors are in days.
@@ -53,16 +53,16 @@ class Summary:
 
     fit: Fitted
     level: float
-    params: list[Quantity]
+    params: list[Quoted]
     correction: str | None
     widening: float
-    derived: list[Quantity]
+    derived: list[Quoted]
     n_derived_left: int
-    inverted: list[Quantity]
+    inverted: list[Quoted]
     correlations: list[tuple[str, str, float]]
     findings: list[Finding]
     bootstrap: "Bootstrap | None"
-    resampled: list[Quantity]
+    resampled: list[Quoted]
 
     def to_dict(self) -> dict[str, Any]:
         """The summary in the types of strict JSON, with None for each number that is not finite."""
@@ -117,7 +117,7 @@ def summarise(
     resampled = []
     if bootstrap is not None:
         errors, ends = bootstrap.stderr, bootstrap.interval(level)
-        resampled = [Quantity(p.name, p.value, errors[p.name], errors[p.name], *ends[p.name], p.note) for p in params]
+        resampled = [Quoted(p.name, p.value, errors[p.name], errors[p.name], *ends[p.name], p.note) for p in params]
     return Summary(
         fit=fit,
         level=level,
@@ -138,12 +138,12 @@ def summarise(
     )
 
 
-def parameters(fit: Fitted, level: float) -> list[Quantity]:
+def parameters(fit: Fitted, level: float) -> list[Quoted]:
     """Each parameter with its errors and its interval."""
     ends, errors, textbook = intervals(fit, level, "auto"), quoted_errors(fit)[0], fit.stderr
     notes = held_params(fit)
     return [
-        Quantity(name, value, errors[name], textbook[name], *ends[name], notes.get(name))
+        Quoted(name, value, errors[name], textbook[name], *ends[name], notes.get(name))
         for name, value in fit.params.items()
     ]
 
@@ -178,12 +178,12 @@ def cost_name(fit: Fitted) -> str:
     return "deviance" if loss is Loss.POISSON else f"{loss} loss"
 
 
-def _quantity(name: str, estimate: Estimate, level: float) -> Quantity:
+def _quantity(name: str, estimate: Estimate, level: float) -> Quoted:
     value, low, high = (
         str(np.datetime_as_string(number, "s")) if isinstance(number, np.datetime64) else float(number)
         for number in (estimate.value, *estimate.interval(level))
     )
-    return Quantity(name, value, float(estimate.error), float(estimate.stderr), low, high)
+    return Quoted(name, value, float(estimate.error), float(estimate.stderr), low, high)
 
 
 def _widening(fit: Fitted, level: float) -> float:
@@ -200,7 +200,7 @@ def _correlations(fit: Fitted) -> list[tuple[str, str, float]]:
     return sorted(pairs, key=lambda pair: -abs(pair[2]))
 
 
-def _by_name(quantities: Sequence[Quantity]) -> dict[str, dict[str, Any]]:
+def _by_name(quantities: Sequence[Quoted]) -> dict[str, dict[str, Any]]:
     return {
         q.name: {"value": q.value, "stderr": q.stderr, "interval": [q.low, q.high], "error": q.error, "note": q.note}
         for q in quantities

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from snugfit.model.shared import base_of
-from snugfit.show.summary import Quantity, parameters
+from snugfit.show.summary import Quoted, parameters
 from snugfit.uncertainty.bands import band
 from snugfit.uncertainty.fitted import Fitted
 
 
 def parameter_frame(fit: Fitted, level: float) -> pl.DataFrame:
     """Each parameter's name, value, quoted and textbook errors, interval and note."""
-    schema = {name: pl.String if name in ("name", "note") else pl.Float64 for name in Quantity._fields}
+    schema = {name: pl.String if name in ("name", "note") else pl.Float64 for name in Quoted._fields}
     return pl.DataFrame(list(map(tuple, parameters(fit, level))), schema, orient="row")
 
 

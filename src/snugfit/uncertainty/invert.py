@@ -13,7 +13,7 @@ import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.data.convert import DAY
-from snugfit.data.points import as_x, ends_of
+from snugfit.data.points import as_x, range_on_axis
 from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError, listing
 from snugfit.uncertainty.bands import PIECE, curve_directions, curve_margins, reading_error, reading_sigma, stated_sigma
@@ -43,7 +43,11 @@ def invert(
     if not isinstance(n_readings, Integral) or n_readings < 1:
         raise InputError(f"n_readings is {n_readings!r}; use a whole number, 1 or more, or sigma=0 for an exact y.")
     given = _checked(y)
-    flat, stated, limits = given.ravel(), stated_sigma(sigma, given.shape), ends_of(x_range, fit.data.x_labels[:1])
+    flat, stated, limits = (
+        given.ravel(),
+        stated_sigma(sigma, given.shape),
+        range_on_axis(x_range, fit.data.x_labels[:1]),
+    )
     with np.errstate(all="ignore"):
         x = _roots(fit, curve, flat, limits)
         pieces = [

@@ -207,3 +207,8 @@ def test_a_plot_says_what_the_fit_says():
     assert hollow.get_xdata().tolist() == fit.down_weighted.tolist()
     assert "c = 1 (at bound)" in key_of(ax)
     assert curves(ax)[0].get_xdata()[[0, -1]] == pytest.approx([0, 40])
+
+
+def test_a_mistyped_option_is_named():
+    with pytest.raises(sf.InputError, match=r"no option 'colour'\. Did you mean 'color'"):
+        sf.fit("line", [1, 2, 3], [1, 2, 4]).plot(colour="red")

@@ -11,11 +11,11 @@ import numpy as np
 
 from snugfit.api.compare.builtins import judged, suitable
 from snugfit.api.compare.result import Comparison
-from snugfit.api.fit import fit_dataset, model_and_points
-from snugfit.api.models import resolve_model
+from snugfit.api.fit import fit_dataset
+from snugfit.api.left_side import gather_for, left_names
+from snugfit.api.models import model_and_points, resolve_model
 from snugfit.api.options import check_search, choice, parameter_options, refuse_unknown
 from snugfit.api.posing import noise_options_for
-from snugfit.api.prepare import gather_for, left_names
 from snugfit.api.result import Fit
 from snugfit.data.dataset import Dataset
 from snugfit.data.files.read import as_table

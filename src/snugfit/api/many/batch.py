@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.api.fit import LEAST_SSR, out_of_range
 from snugfit.api.functions import refit_if_linear
+from snugfit.api.left_side import left_label, transformed
 from snugfit.api.options import Parameters
-from snugfit.api.prepare import left_label, transformed
+from snugfit.api.posing import LEAST_SSR, cannot_be_squared
 from snugfit.api.result import Fit
 from snugfit.arrays import Floats, Ints
 from snugfit.data.curves import Block, Chosen, Curves, indices_of
@@ -54,10 +54,6 @@ class Batch:
     def n_fits(self) -> int:
         return self.curves.n_curves
 
-    @property
-    def has_common_x(self) -> bool:
-        return self.curves.has_common_x
-
     def solved(self) -> "Batch":
         """The batch with the record of every fit."""
         batch = replace(self, records=np.empty(self.n_fits, record_type(len(self.model.params))))
@@ -74,7 +70,7 @@ class Batch:
         effort *= work_per_point(self.model, in_python=self._is_called)
         effort *= 1 if self.loss is Loss.SQUARES and not self.curves.about.x_sigma_labels else 4
         # Groups are padded to a common length, which a Python function must not see.
-        is_alone = self._is_called and not self.has_common_x
+        is_alone = self._is_called and not self.curves.has_common_x
         return self.curves.chunks(0 if is_alone else _CHUNK_WORK // effort, among)
 
     def problem(self, fits: Chosen) -> Problem:
@@ -87,15 +83,11 @@ class Batch:
             one = slice(fit, fit + 1)
             solutions.put(one, self._mended(Found(problem.take(one), solutions.take(one))).solutions)
         if (is_tiny := solutions.outcomes["ssr"] < LEAST_SSR).any():
-            solutions.outcomes["status"][is_tiny & out_of_range(problem)] = state.NOT_FINITE
+            solutions.outcomes["status"][is_tiny & cannot_be_squared(problem)] = state.NOT_FINITE
         records = records_of(problem, solutions, constants, self.sigma_kind, self.curves.n_rows(fits))
         # As plain bytes, records are copied whole and not field by field.
         raw = f"V{records.itemsize}"
         self.records.view(raw)[fits] = records.view(raw)
-
-    def found(self, fits: Ints) -> Floats:
-        """The parameters that were recorded."""
-        return np.asarray(self.records["params"][fits])
 
     def fit(self, index: int) -> Fit:
         """One curve's whole Fit, taken on to full precision from its record."""

@@ -10,11 +10,18 @@ from typing import Any
 import numpy as np
 
 from snugfit.api.functions import findings_on, named_columns
+from snugfit.api.left_side import check_left_side, left_names
 from snugfit.api.many.batch import Batch
 from snugfit.api.many.result import Fits, warn_of
 from snugfit.api.models import resolve_model
-from snugfit.api.options import Parameters, by_name, check_search, noise_options, parameter_options, refuse_unknown
-from snugfit.api.prepare import check_left_side, left_names
+from snugfit.api.options import (
+    Parameters,
+    check_search,
+    noise_options,
+    parameter_options,
+    refuse_unknown,
+    starts_by_name,
+)
 from snugfit.data.convert import library_of
 from snugfit.data.curves import Curves
 from snugfit.data.curves.arrays import stack_of
@@ -175,7 +182,7 @@ def _by_parameter(start: Any, curves: Curves) -> Any:
 
 def _parameters(model: Model, curves: Curves, start: Any, bounds: Any, fixed: Any) -> Parameters:
     """The options for the parameters, with one row of starts unless some value differs between fits."""
-    start = by_name(model, _by_parameter(start, curves), "start")
+    start = starts_by_name(model, _by_parameter(start, curves))
     start = {name: _in_order(value, curves.labels, name) for name, value in start.items()}
     values = list(start.values())
     if isinstance(fixed, Mapping):

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.api.fit import check_range
 from snugfit.api.functions import refit_if_linear
 from snugfit.api.options import check_search
-from snugfit.api.posing import check_size, posed
+from snugfit.api.posing import check_range, check_size, posed
 from snugfit.api.streamed.result import StreamedFit
 from snugfit.api.streamed.survey import Reader, Survey, at_zero, glimpse, names_of, on_points, survey
 from snugfit.arrays import POINT_ARRAYS

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from snugfit.api.fit import model_and_points
+from snugfit.api.models import model_and_points
 from snugfit.api.posing import check_counts
 from snugfit.arrays import Floats
 from snugfit.data.dataset import Dataset, Rows, Source

@@ -16,7 +16,7 @@ from snugfit.data.curves.blocks import OVERHEAD, Chosen, Curves, axis_label
 from snugfit.data.dataset import Dataset, Groups, Label, Rows, Source
 from snugfit.data.gather import check_alignment
 from snugfit.data.groups import group_runs, keys_of
-from snugfit.data.points import ends_of, on_axis
+from snugfit.data.points import on_axis, range_on_axis
 from snugfit.data.roles import Roles, choose, table_findings
 from snugfit.data.sentinels import check_sentinels
 from snugfit.data.table import Table
@@ -108,7 +108,7 @@ def groups_of(
         message = f"{n_unlabelled:,} rows were dropped for a missing value of {' or '.join(groups.by)}."
         findings.append(Finding("rows_skipped", message))
     arrays, about = _columns(chosen, variables, table, findings)
-    ends = ends_of(x_range, about.x_labels, chosen.x[0].spelling)
+    ends = range_on_axis(x_range, about.x_labels, chosen.x[0].spelling)
     named = dict(zip(groups.by, groups.keys, strict=True))
     return Grouped(tuple(arrays), about, ends, named, groups.labels, edges=edges, order=order)
 
@@ -147,7 +147,7 @@ def columns_of(
         if chosen.sigma:
             arrays[1 + len(variables)] = np.stack([_floats(spread, about.y_label) for spread in filter(None, spreads)])
     names = tuple(column.name for column in ys)
-    ends = ends_of(x_range, about.x_labels, chosen.x[0].spelling)
+    ends = range_on_axis(x_range, about.x_labels, chosen.x[0].spelling)
     return Wide(tuple(arrays), about, ends, {"column": np.array(names)}, names, [column.label for column in ys])
 
 

@@ -13,7 +13,7 @@ from snugfit.data.cells import Kind, kind_of
 from snugfit.data.dataset import Label
 from snugfit.data.files.content import Content, decode, needs_recoding
 from snugfit.data.files.layout import COMMENT, Grid
-from snugfit.data.files.plan import Plan, too_many_cells
+from snugfit.data.files.plan import ReadingPlan, too_many_cells
 from snugfit.data.files.split import MOST_LINES_IN_CELL, SPACES, TOKEN, split_lines, split_rows
 from snugfit.data.files.text import NO_TABLE, check_not_cut_off
 from snugfit.data.files.totals import add_tallies, without_totals
@@ -29,7 +29,7 @@ _LINE = "line"
 
 
 @needs_polars
-def load(content: Content, plan: Plan) -> Table:
+def load(content: Content, plan: ReadingPlan) -> Table:
     """The whole table. Plain numbers are parsed as they are read; other columns stay text until used."""
     if needs_recoding(content.read(0, _TAIL)):
         content = _as_utf8(content)
@@ -45,7 +45,7 @@ def load(content: Content, plan: Plan) -> Table:
 
 
 @needs_polars
-def load_in_pieces(content: Content, plan: Plan, size: int) -> Iterator[tuple[Table, float]]:
+def load_in_pieces(content: Content, plan: ReadingPlan, size: int) -> Iterator[tuple[Table, float]]:
     """The table in pieces of about `size` bytes, each with its share of the file.
 
     The last piece accounts for the lines above and below the table.
@@ -86,7 +86,7 @@ def _whole_rows(block: bytes) -> bytes:
     return block[:last]
 
 
-def _read_rows(body: Content, plan: Plan, skip: int, first: int) -> pl.DataFrame:
+def _read_rows(body: Content, plan: ReadingPlan, skip: int, first: int) -> pl.DataFrame:
     """A row for each line after the first `skip`. The first of them is line `first` of the file."""
     for parse_numbers in (True, False):
         if (frame := _read_regular(body.store, plan, skip, parse_numbers=parse_numbers)) is not None:
@@ -94,7 +94,7 @@ def _read_rows(body: Content, plan: Plan, skip: int, first: int) -> pl.DataFrame
     return _read_irregular(_as_utf8(body).store, plan, skip, first)
 
 
-def _table(frame: pl.DataFrame, plan: Plan, first: int, n_lines: int, name: str) -> Table:
+def _table(frame: pl.DataFrame, plan: ReadingPlan, first: int, n_lines: int, name: str) -> Table:
     numbers: range | Ints = range(first, first + len(frame))
     if all(series.has_nulls() for series in frame):
         is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
@@ -107,7 +107,7 @@ def _as_utf8(content: Content) -> Content:
     return Content(content.name, (re.sub(r"\r\r?\n?", "\n", text) if "\r" in text else text).encode())
 
 
-def _find_footer(content: Content, plan: Plan) -> tuple[int, int, list[int]]:
+def _find_footer(content: Content, plan: ReadingPlan) -> tuple[int, int, list[int]]:
     """The byte at which the table ends, how many lines follow, and which of those, from 0, look like data."""
     assert plan.separator
     size = max(_TAIL, 4 * len(plan.extent.body[0].text))
@@ -127,7 +127,7 @@ def _find_footer(content: Content, plan: Plan) -> tuple[int, int, list[int]]:
     return content.size - len(b"\n".join(footer)), len(footer) - (not footer[-1]), left_out
 
 
-def _read_regular(body: Path | bytes, plan: Plan, skip: int, *, parse_numbers: bool) -> pl.DataFrame | None:
+def _read_regular(body: Path | bytes, plan: ReadingPlan, skip: int, *, parse_numbers: bool) -> pl.DataFrame | None:
     """The rows in one pass, or None unless all are as regular as the head."""
     assert plan.separator
     rows, columns = plan.extent.body, plan.text_columns()
@@ -156,7 +156,7 @@ def _read_regular(body: Path | bytes, plan: Plan, skip: int, *, parse_numbers: b
     return None if _hides_irregular_rows(frame, plan) else frame
 
 
-def _hides_irregular_rows(frame: pl.DataFrame, plan: Plan) -> bool:
+def _hides_irregular_rows(frame: pl.DataFrame, plan: ReadingPlan) -> bool:
     """Whether Polars let through short rows between spaces, comments, or quotes that it misread."""
     if plan.separator == SPACES and any(series.has_nulls() for series in frame):
         return True
@@ -179,7 +179,7 @@ def _type_of(cells: list[str], label: Label, has_comma: bool) -> type[pl.DataTyp
     return pl.Int64 if has_comma and "," not in joined else pl.Float64
 
 
-def _read_irregular(body: Path | bytes, plan: Plan, skip: int, first: int) -> pl.DataFrame:
+def _read_irregular(body: Path | bytes, plan: ReadingPlan, skip: int, first: int) -> pl.DataFrame:
     """A row of text for each line, split by pattern, with nulls for comments and empty lines."""
     assert plan.separator
     width = len(plan.headings)

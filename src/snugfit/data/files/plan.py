@@ -26,7 +26,7 @@ _GROUPED = re.compile(r"[1-9]\d?\.\d{3}")
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadingPlan:
     """How to read a table. `separator` is None for a spreadsheet."""
 
     separator: str | None
@@ -76,7 +76,9 @@ def _is_empty(cells: Any) -> bool:
     return not any(cells) if isinstance(cells, Text) else cells.null_count() == len(cells)
 
 
-def make_plan(rows: Sequence[Row], separator: str | None, spelling: Spelling, *, is_whole: bool = True) -> Plan | None:
+def make_plan(
+    rows: Sequence[Row], separator: str | None, spelling: Spelling, *, is_whole: bool = True
+) -> ReadingPlan | None:
     """The plan for these rows, which are the whole file or its head. None if they hold no values."""
     if max((len(row.cells) for row in rows), default=0) > MOST_COLUMNS:
         raise InputError(f"It has more than {MOST_COLUMNS:,} columns, which is the limit.")
@@ -93,7 +95,7 @@ def make_plan(rows: Sequence[Row], separator: str | None, spelling: Spelling, *,
     likely = _likely_decimal(extent, separator, spelling)
     # A spreadsheet's numbers are written here with a point, whatever its text cells use.
     spelling = replace(spelling, likely_decimal=separator and likely, is_comma_separated=separator == ",")
-    return Plan(separator, extent, header, headings(header, width), spelling)
+    return ReadingPlan(separator, extent, header, headings(header, width), spelling)
 
 
 def _likely_decimal(extent: Extent, separator: str | None, spelling: Spelling) -> str | None:

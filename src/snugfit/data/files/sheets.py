@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from snugfit.data.cells import Spelling
 from snugfit.data.files.content import Content
-from snugfit.data.files.plan import Plan, make_plan
+from snugfit.data.files.plan import ReadingPlan, make_plan
 from snugfit.data.files.split import Row
 from snugfit.data.files.text import NO_TABLE
 from snugfit.data.table import Table
@@ -64,7 +64,9 @@ def _check_size(raw: bytes) -> None:
                 )
 
 
-def _plans(workbook: CalamineWorkbook, sheet: str | int | None, spelling: Spelling) -> Iterator[tuple[str, Plan, int]]:
+def _plans(
+    workbook: CalamineWorkbook, sheet: str | int | None, spelling: Spelling
+) -> Iterator[tuple[str, ReadingPlan, int]]:
     """The sheets that hold a table; those with a single column of values, often notes, only if alone."""
     names = [
         about.name

@@ -4,7 +4,7 @@ import re
 
 from snugfit.data.cells import Spelling
 from snugfit.data.files.content import Content, decode
-from snugfit.data.files.plan import Plan, make_plan
+from snugfit.data.files.plan import ReadingPlan, make_plan
 from snugfit.data.files.split import Row, find_separator, split_lines, split_rows
 from snugfit.data.table import Table
 from snugfit.errors import InputError
@@ -40,7 +40,7 @@ def check_not_cut_off(last: Row, earlier: list[Row], core: tuple[int, ...]) -> N
         )
 
 
-def find_plan(content: Content, spelling: Spelling) -> Plan:
+def find_plan(content: Content, spelling: Spelling) -> ReadingPlan:
     """The layout of a large file, from its head alone."""
     plan = None
     for size in _HEADS:
@@ -54,7 +54,7 @@ def find_plan(content: Content, spelling: Spelling) -> Plan:
     return plan
 
 
-def _is_settled(plan: Plan, size: int) -> bool:
+def _is_settled(plan: ReadingPlan, size: int) -> bool:
     """Whether the head shows the table itself, and not a long list of settings."""
     is_ample = size >= _HEADS[2] and len(plan.extent.body) > 2
     return is_ample or (len(plan.extent.core) > 1 and len(plan.extent.body) >= _ENOUGH_ROWS)

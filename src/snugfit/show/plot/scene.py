@@ -7,7 +7,7 @@ import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.data.dataset import Label
-from snugfit.data.points import ends_of
+from snugfit.data.points import range_on_axis
 from snugfit.errors import InputError
 from snugfit.lazy import cached_property
 from snugfit.model.shared import SharedModel, base_of
@@ -163,7 +163,7 @@ def _joined(traces: list[Trace]) -> Trace:
 
 def _ends(x_range: Any, label: Label, x: Floats) -> Floats:
     """The ends of the plot. One that is left open is that of the data."""
-    ends = np.array(ends_of(x_range, [label]))
+    ends = np.array(range_on_axis(x_range, [label]))
     ends = np.where(np.isinf(ends), [x.min(), x.max()], ends)
     if not ends[0] < ends[1]:
         raise InputError(f"x_range is {x_range!r}; the plot would have no width.")

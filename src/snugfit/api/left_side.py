@@ -1,4 +1,4 @@
-"""From data as the user gave them to the Dataset that a Model is fitted to, and on to a Problem."""
+"""A formula's left side, which says what is measured, and may transform it."""
 
 import re
 from dataclasses import replace
@@ -8,16 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from snugfit.api.options import Parameters
 from snugfit.arrays import Floats
 from snugfit.data.dataset import Dataset, Label
 from snugfit.data.gather import gather
 from snugfit.data.table import Table
-from snugfit.engine.problem import Loss, Problem
 from snugfit.errors import InputError
 from snugfit.expr.graph import in_order
 from snugfit.model.model import Model
-from snugfit.uncertainty.scaling import SigmaKind
 
 
 @lru_cache(maxsize=256)
@@ -94,25 +91,3 @@ def _left_model(model: Model) -> Model:
     response, others = left_names(model)
     assert response is not None
     return Model(model.text, (), (response, *model.variables, *others), model.left)
-
-
-def problem_for(model: Model, data: Dataset, parameters: Parameters, loss: Loss, kind: SigmaKind) -> Problem:
-    """One fit, in the engine's terms."""
-    sigma, cov_root = data.sigma, None
-    if sigma is not None and sigma.ndim == 2:
-        cov_root = np.asarray(np.linalg.cholesky(sigma), dtype=np.float64)
-        sigma = None
-    return Problem(
-        model,
-        data.x[None],
-        data.y[None],
-        parameters.start,
-        sigma=None if sigma is None else sigma[None],
-        x_sigma=None if data.x_sigma is None else data.x_sigma[None],
-        cov_root=cov_root,
-        lower=parameters.lower,
-        upper=parameters.upper,
-        fixed=parameters.fixed,
-        loss=loss,
-        scale=1.0 if kind is SigmaKind.ABSOLUTE and loss.is_robust else None,
-    )
