@@ -213,3 +213,19 @@ def test_a_narrow_faint_peak_is_found_in_long_curves():
     m = rng.uniform(500, 5500, 5)
     y = 1.5 * np.exp(-((x - m[:, None]) ** 2) / 800) + rng.normal(size=(5, 6000))
     assert_allclose(sf.fit_many(PEAK, x, y).params["m"], m, atol=15)
+
+
+def test_a_wave_across_scattered_points_is_found():
+    rng = np.random.default_rng(11)
+    (u, v), (j, k) = rng.random((2, 120)), rng.uniform(-30, 30, (2, 20, 1))
+    y = np.sin(j * u + k * v + 1) + rng.normal(0, 0.05, (20, 120))
+    assert sf.fit_many("a*sin(j*u + k*v + p)", {"u": u, "v": v}, y).ssr.max() < 2 * 120 * 0.05**2
+
+
+def test_three_peaks_are_not_taken_for_two_that_cancel_and_a_third():
+    rng = np.random.default_rng(12)
+    m = np.array([16, 32, 47]) + rng.uniform(-1.5, 1.5, (600, 3))
+    y = (rng.uniform(50, 100, (600, 3, 1)) * np.exp(-((X - m[..., None]) ** 2) / 26)).sum(axis=1)
+    formula = " + ".join(f"a{k}*exp(-(x - m{k})**2/(2*s{k}**2))" for k in range(3)) + " + c"
+    fits = sf.fit_many(formula, X, y + rng.normal(0, 2, y.shape))
+    assert_allclose(np.transpose([fits.params[f"m{k}"] for k in range(3)]), m, atol=0.5)

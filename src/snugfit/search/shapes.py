@@ -47,6 +47,11 @@ class Layout(NamedTuple):
         return self.n_waves > 0
 
     @property
+    def has_several_peaks(self) -> bool:
+        """Or steps, or waves: terms with an amplitude each, and more than one parameter to shape them."""
+        return 1 < len(self.amplitudes) < len(self.nonlinear)
+
+    @property
     def is_simple(self) -> bool:
         """Whether so few parameters shape the curve that a minimum which many starts reach is the best."""
         return len(self.nonlinear) <= 2 and self.n_waves <= 1 and not self.switches

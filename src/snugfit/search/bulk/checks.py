@@ -146,13 +146,13 @@ def _doubts(problem: Problem, solutions: Solutions, constants: Floats) -> dict[L
     is_firm = (sizes.min(axis=1, initial=np.inf) > _FIRM_AMPLITUDE) & (gain > 2 * _FIRM_AMPLITUDE**2)
     correlation, drift, spike = _patterns(problem, solutions)
     has_hint = (correlation > _HINT) | (drift > _DRIFT) | (spike > _SPIKE)
-    overlap = inflation if 1 < len(amplitudes) < len(layout.nonlinear) else 0.0
-    is_vague = ~(gain > _PLAIN * inflation**2) | (overlap > _TOUCHING)
-    is_short = outcomes["n_points"] < ENOUGH_POINTS * solutions.free.size
+    overlap = inflation if layout.has_several_peaks else 0.0
+    is_vague = ~(gain > _PLAIN * inflation**2) | (outcomes["n_points"] < ENOUGH_POINTS * solutions.free.size)
+    is_tangled = (is_vague & (has_hint | (len(layout.nonlinear) > 2))) | (gain < _MURKY * inflation**2)
     has_harmonics = layout.n_waves > len(layout.nonlinear)
     return {
-        Look.UNSURE: has_hint | is_vague | is_short | bool(layout.swaps or layout.switches),
-        Look.TANGLED: (has_hint & is_vague) | (gain < _MURKY * inflation**2) | (overlap > _OVERLAPPING) | has_harmonics,
+        Look.UNSURE: has_hint | is_vague | (overlap > _TOUCHING) | bool(layout.swaps or layout.switches),
+        Look.TANGLED: is_tangled | (overlap > np.where(has_hint, _TOUCHING, _OVERLAPPING)) | has_harmonics,
         Look.WEAK: ~is_firm & stand_out(solutions, constants),
         Look.POOR: (correlation > _SIGN) | (correlation < -_SIGN - 1),
     }
@@ -181,17 +181,17 @@ def _residuals(problem: Problem, solutions: Solutions) -> Floats:
 
 
 def _patterns(problem: Problem, solutions: Solutions) -> Floats:
-    """The residuals' correlation, drift and spike, (3, n_fits). Neighbours are in x, or else as stored."""
-    residuals = _residuals(problem, solutions)
+    """The residuals' correlation, drift and spike, (3, n_fits), each along the variable that shows it most."""
+    residuals, n_points, found = _residuals(problem, solutions), solutions.outcomes["n_points"], []
     if problem.loss.is_robust:
         reach = 2 * solutions.outcomes["scale"][:, None]
         residuals = residuals.clip(-reach, reach)
-    if problem.x.shape[1] == 1:
-        [residuals] = in_order_of_x(problem, residuals)
-    np.putmask(residuals, np.isnan(residuals), 0.0)
-    n_points, squares = solutions.outcomes["n_points"], np.vecdot(residuals, residuals)
-    correlation = np.vecdot(residuals[:, 1:], residuals[:, :-1]) / squares
     ends = n_points[:, None] * np.arange(1, _N_RUNS + 1) // _N_RUNS - 1
-    sums = np.diff(np.take_along_axis(residuals.cumsum(axis=1), ends, axis=1), prepend=0.0)
-    spike = np.square(residuals).max(axis=1) * n_points / squares - 2 * np.log(n_points)
-    return np.array([correlation * np.sqrt(n_points), _N_RUNS * np.vecdot(sums, sums) / squares, spike])
+    for variable in range(problem.x.shape[1]):
+        [rows] = in_order_of_x(replace(problem, x=problem.x[:, variable:]), residuals)
+        np.putmask(rows, np.isnan(rows), 0.0)
+        squares, sums = np.vecdot(rows, rows), np.diff(np.take_along_axis(rows.cumsum(axis=1), ends, 1), prepend=0.0)
+        correlation = np.vecdot(rows[:, 1:], rows[:, :-1]) * np.sqrt(n_points) / squares
+        spike = np.square(rows).max(axis=1) * n_points / squares - 2 * np.log(n_points)
+        found.append([correlation, _N_RUNS * np.vecdot(sums, sums) / squares, spike])
+    return np.asarray(np.max(found, axis=0))

@@ -59,7 +59,7 @@ class Rounds:
         moves: list[Callable[[Problem, Ints], Floats]] = [partial(self._redrawn, part) for part in self.parts]
         moves += [self._swapped] * bool(layout.swaps)
         moves += [fresh := partial(self._redrawn, layout.nonlinear)]
-        moves += [self._flipped] * bool(layout.amplitudes and not layout.is_periodic)
+        moves += [self._flipped] * (not layout.is_periodic)
         moves += [self._nudged] * bool(layout.switches or self.parts)
         for sweep, move in product(range(_MOST_SWEEPS), moves):
             is_due = self.idle < _PATIENCE[self.best.looks] * len(moves)
@@ -76,12 +76,17 @@ class Rounds:
     def _is_unsettled(self) -> Bools:
         """Which fits are still in doubt, in a way that a full search may mend."""
         (solutions, constants, _, looks), layout = self.best, self.layout
+        if layout.is_periodic and self.problem.x.shape[1] > 1:
+            return np.asarray(looks > Look.UNSURE)  # Only a full search has a periodogram of the plane.
         is_poor = (looks == Look.POOR) & ((self.n_agreeing < _CONFIRMED) | (not layout.is_simple))
         # A jump has no derivative, so its place is never determined.
         is_stuck = ~solutions.converged & (not layout.switches)
         is_stuck &= self.problem.loss.is_robust or not layout.is_simple
         is_lucky = (looks >= Look.TANGLED) & (self.n_agreeing == 0) & (not self.parts)
-        return np.asarray(is_poor | ((is_stuck | is_lucky) & (looks > Look.CLEAN) & stand_out(solutions, constants)))
+        # A spare peak can settle on any bump of the noise, or on any flaw in another peak.
+        is_spare = (looks == Look.WEAK) & layout.has_several_peaks
+        is_doubtful = (is_stuck | is_lucky | is_spare) & (looks > Look.CLEAN)
+        return np.asarray(is_poor | (is_doubtful & stand_out(solutions, constants)))
 
     def _first_starts(self) -> Floats:
         """The best of a few candidates, whose terms are then put one by one on what the others leave."""
@@ -120,10 +125,13 @@ class Rounds:
         return starts[:, [0, 1, 4, 9] if self.sweep or (is_whole and self.parts) else [0, 1]]
 
     def _flipped(self, simple: Problem, fits: Ints) -> Floats:
-        """Candidates whose amplitudes differ in sign or order: a dip at one end can pass for a peak at the other."""
+        """Candidates with other signs, or amplitudes in another order: a dip at one end can pass for a peak."""
         starts = _ranked(simple, self._drawn(simple, fits, self.layout.nonlinear, 20, on_residuals=False))
-        ours, theirs = (params[..., sorted(self.layout.amplitudes)] for params in (simple.start[:, None], starts))
-        is_alike = ((ours * theirs > 0) & (ours.argsort() == theirs.argsort())).all(axis=2)
+        signed = sorted(self.layout.amplitudes or self.layout.nonlinear)
+        ours, theirs = simple.start[:, None, signed], starts[:, :, signed]
+        is_alike = (ours * theirs > 0).all(axis=2)
+        if self.layout.amplitudes:
+            is_alike &= (ours.argsort() == theirs.argsort()).all(axis=2)
         return np.take_along_axis(starts, is_alike.argsort(kind="stable")[:, :2, None], axis=1)
 
     def _swapped(self, simple: Problem, fits: Ints) -> Floats:
