@@ -22,7 +22,7 @@ from snugfit.data.sentinels import check_sentinels
 from snugfit.data.table import Table
 from snugfit.data.variables import as_column, is_key, split_x
 from snugfit.errors import Finding, InputError
-from snugfit.kernels.survey import sort_runs
+from snugfit.kernels.runs import sort_runs
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

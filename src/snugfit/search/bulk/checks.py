@@ -15,7 +15,7 @@ from snugfit.engine.solve import solve
 from snugfit.expr.derivative import derivatives
 from snugfit.expr.graph import symbol
 from snugfit.kernels import state
-from snugfit.kernels.survey import VARIATION_SCRATCH, variation
+from snugfit.kernels.variation import VARIATION_SCRATCH, variation
 from snugfit.model.model import Model
 from snugfit.search.landmarks import ENOUGH_POINTS
 from snugfit.search.reduce import in_order_of_x

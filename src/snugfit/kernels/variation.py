@@ -1,11 +1,11 @@
-"""Passes over the data of a batch of curves, before any model is fitted."""
+"""How much each curve of a batch varies, which is the cost of fitting it with a constant."""
 
 import math
 
 from snugfit.kernels.compile import kernel
 from snugfit.kernels.lanes import load, muladd, select, spread, total
 from snugfit.kernels.opcodes import BLOCK, WIDTH
-from snugfit.kernels.signatures import IntVector, IntVectorIn, MatrixIn, Vector
+from snugfit.kernels.signatures import MatrixIn, Vector
 from snugfit.kernels.tape import stage
 
 VARIATION_SCRATCH = 2 * BLOCK
@@ -35,12 +35,3 @@ def variation(y: MatrixIn, sigma: MatrixIn, s: Vector, out: Vector) -> None:
                 weights, sums = muladd(weight, weight, weights), muladd(offset, weight, sums)
                 squares = muladd(offset, offset, squares)
         out[curve] = total(squares) - total(sums) * (total(sums) / total(weights))
-
-
-@kernel
-def sort_runs(starts: IntVectorIn, lengths: IntVectorIn, codes: IntVectorIn, places: IntVector, out: IntVector) -> None:
-    """List rows group by group, from runs of rows that each have a group's code. A group's list begins at its place."""
-    for run in range(codes.size):
-        for row in range(starts[run], starts[run] + lengths[run]):
-            out[places[codes[run]]] = row
-            places[codes[run]] += 1
