@@ -81,15 +81,6 @@ def test_a_start_for_one_parameter_picks_the_feature():
     assert_allclose(sf.fit_many(PEAK, X, y, start={"m": 44}).params["m"], 45, atol=1)
 
 
-@pytest.mark.parametrize("loss", ["huber", "cauchy"])
-def test_wild_points_do_not_draw_a_robust_peak(loss):
-    rng = np.random.default_rng(0)
-    m = rng.uniform(10, 54, 400)
-    y = 40 * np.exp(-((X - m[:, None]) ** 2) / 50) + rng.normal(size=(400, 64))
-    y += (rng.random(y.shape) < 0.04) * rng.normal(0, 80, y.shape)
-    assert_allclose(sf.fit_many(PEAK, X, y, loss=loss).params["m"], m, atol=1)
-
-
 def test_a_faint_peak_at_one_end_is_not_taken_for_a_dip_at_the_other():
     rng = np.random.default_rng(0)
     m, s = rng.uniform(3, 60, 3000), rng.uniform(2, 15, 3000)
@@ -200,12 +191,13 @@ def test_dask_chunks_change_no_answer(size):
 
 
 @pytest.mark.parametrize("loss", ["huber", "soft_l1", "cauchy"])
-def test_one_wild_point_in_eight_hides_no_peak(loss):
+@pytest.mark.parametrize(("share", "within"), [(0.04, 1), (0.12, 2)])
+def test_wild_points_hide_no_peak(loss, share, within):
     rng = np.random.default_rng(9)
     m = rng.uniform(10, 54, 500)
     y = 40 * np.exp(-((X - m[:, None]) ** 2) / 50) + rng.normal(size=(500, 64))
-    y += (rng.random(y.shape) < 0.12) * rng.normal(0, 80, y.shape)
-    assert_allclose(sf.fit_many(PEAK, X, y, loss=loss).params["m"], m, atol=2)
+    y += (rng.random(y.shape) < share) * rng.normal(0, 80, y.shape)
+    assert_allclose(sf.fit_many(PEAK, X, y, loss=loss).params["m"], m, atol=within)
 
 
 def test_a_narrow_faint_peak_is_found_in_long_curves():
