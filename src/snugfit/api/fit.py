@@ -62,7 +62,8 @@ def fit(
     >>> round(line.params["m"], 2), round(line.stderr["m"], 3)
     (1.96, 0.057)
     """
-    refuse_unknown(unknown, fit)
+    if unknown:
+        refuse_unknown(unknown, fit)
     shared = shared_names(shared)
     result: Fit
     if stream is not None or data is not None or type(y) is not np.ndarray:
@@ -121,6 +122,6 @@ def fit_dataset(
         from snugfit.api.functions import refit_if_linear
 
         found = refit_if_linear(found)
-    if not LEAST_SSR < found.solutions.outcomes["ssr"][0] < 1 / LEAST_SSR:
+    if not LEAST_SSR < found.solutions.outcomes["ssr"].item(0) < 1 / LEAST_SSR:
         check_range(problem)
     return Fit(data, found.problem, found.solutions, kind, found.notes, found.searched, seed)

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -46,23 +46,18 @@ def refuse_unknown(options: Iterable[str], function: Any) -> None:
         raise InputError(f"{function.__name__} has no option {name!r}.{cure}")
 
 
-@cache
-def _members(kind: type[E]) -> dict[str, E]:
-    return {member.value: member for member in kind}
-
-
 def choice(kind: type[E], value: Any, option: str) -> E:
     """The member of an enum that an option names."""
     try:
-        return cast(E, _members(kind)[value])
-    except (KeyError, TypeError):
+        return kind(value)
+    except ValueError:
         names = listing([repr(str(member)) for member in kind]).replace(" and ", " or ")
         raise InputError(f"{option} is {value!r}; use {names}.") from None
 
 
 def check_search(search: Any, seed: Any) -> None:
     """Raise unless `search` and `seed` make sense."""
-    if not (search is None or (isinstance(search, int | np.bool_) and search in (True, False))):
+    if not (search is None or (isinstance(search, (int, np.bool_)) and search in (True, False))):
         raise InputError(f"search is {search!r}; use True, False or None.")
     if not (type(seed) is int or isinstance(seed, Integral)) or seed < 0:
         raise InputError(f"seed is {seed!r}; use a whole number, 0 or more.")
@@ -70,10 +65,8 @@ def check_search(search: Any, seed: Any) -> None:
 
 def shared_names(shared: Any) -> tuple[Any, ...]:
     """The option `shared`, which may be None, one name or several."""
-    if shared is None or isinstance(shared, str):
-        return () if shared is None else (shared,)
     try:
-        return tuple(shared)
+        return () if shared is None else (shared,) if isinstance(shared, str) else tuple(shared)
     except TypeError:
         raise InputError(f"shared is {shared!r}; give the names of parameters, as in shared=['tau'].") from None
 
@@ -82,6 +75,15 @@ def noise_options(
     loss: Any, sigma_kind: Any, *, has_sigma: bool, has_x_sigma: bool, has_cov: bool
 ) -> tuple[Loss, SigmaKind]:
     """The loss and the kind of sigma that applies, or the reason why they cannot go with these errors."""
+    if not (isinstance(loss, str) and isinstance(sigma_kind, str)):  # Either may be unfit to look up.
+        loss, sigma_kind = choice(Loss, loss, "loss"), choice(SigmaKind, sigma_kind, "sigma_kind")
+    return _noise_options(loss, sigma_kind, has_sigma, has_x_sigma, has_cov)
+
+
+@cache
+def _noise_options(
+    loss: str, sigma_kind: str, has_sigma: bool, has_x_sigma: bool, has_cov: bool
+) -> tuple[Loss, SigmaKind]:
     chosen, kind = choice(Loss, loss, "loss"), choice(SigmaKind, sigma_kind, "sigma_kind")
     if chosen is Loss.POISSON:
         if has_sigma or has_x_sigma:
@@ -104,6 +106,8 @@ def noise_options(
 
 def parameter_options(model: Model, start: Any, bounds: Any, fixed: Any, shape: tuple[int, ...] = ()) -> Parameters:
     """Starts, bounds and fixed values. For a batch of fits of this shape, a value may be one for each fit."""
+    if start is None and bounds is None and fixed is None and not shape:
+        return _nothing_given(len(model.params))
     values = np.empty((math.prod(shape), len(model.params)))
     values.fill(np.nan)
     started = _assign(model, starts_by_name(model, start), "start", shape, values)
@@ -128,13 +132,21 @@ def parameter_options(model: Model, start: Any, bounds: Any, fixed: Any, shape: 
     return Parameters(values, lower, upper, held, len(started | held) == len(model.params))
 
 
+@lru_cache(maxsize=64)
+def _nothing_given(n_params: int) -> Parameters:
+    start = np.full((1, n_params), np.nan)
+    start.flags.writeable = False
+    return Parameters(start, None, None, frozenset(), not n_params)
+
+
 def starts_by_name(model: Model, given: Any) -> Mapping[str, Any]:
     """`start` as a mapping, which a sequence in the order of the parameters also gives."""
-    if given is None or type(given) is dict or isinstance(given, Mapping):
+    if given is None or type(given) is dict:
         return given or {}
     if hasattr(given, "keys"):
         return dict(given)
-    entries = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
+    is_sequence = type(given) is list or (isinstance(given, Iterable) and not isinstance(given, str))
+    entries = list(given) if is_sequence else None
     if entries is None or len(entries) != len(model.params):
         raise InputError(f"start must be a dict by name, or have one entry for each of {listing(model.params)}.")
     return dict(zip(model.params, entries, strict=True))
@@ -145,7 +157,7 @@ def _assign(model: Model, given: Mapping[str, Any], option: str, shape: tuple[in
     for name, value in given.items():
         index = model.index(name, option)
         assigned.add(index)
-        if isinstance(value, float | int) and abs(value) < 1e308:
+        if isinstance(value, (float, int)) and abs(value) < 1e308:
             out[:, index] = value
             continue
         array = np.asarray(value)

@@ -43,7 +43,7 @@ class Results(NamedTuple):
         """The finished fits, with any doubt about their rank settled."""
         params, errors, factors, outcomes = self
         ranks = outcomes["rank"]
-        if (ranks[0] if len(ranks) == 1 else ranks.min(initial=0)) == RANK_IN_DOUBT:
+        if (ranks.item(0) if len(ranks) == 1 else ranks.min(initial=0)) == RANK_IN_DOUBT:
             fits = np.flatnonzero(ranks == RANK_IN_DOUBT)
             cells = np.ix_(fits, plan.free)
             new_errors, new_outcomes = errors[cells], outcomes[fits]

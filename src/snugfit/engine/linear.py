@@ -64,7 +64,7 @@ def _degree(problem: Problem) -> int:
 def _is_accurate(results: Results, plan: Plan, is_full: bool) -> bool:
     """Whether fits of the model as it is spelled have all the digits that are wanted."""
     params, errors, factors, outcomes = results
-    worst = outcomes["inflation"][0] if len(outcomes) == 1 else np.fmax.reduce(outcomes["inflation"], initial=0.0)
+    worst = outcomes["inflation"].item(0) if len(outcomes) == 1 else np.fmax.reduce(outcomes["inflation"], initial=0.0)
     if not worst > _SAFE_INFLATION or worst > _MOST_INFLATION or not is_full:
         return not worst > _MOST_INFLATION
     return next_at_risk(0, plan.free, params, factors, outcomes, params, errors) < 0

@@ -54,7 +54,7 @@ def best_fit(problem: Problem, *, is_started: bool, search: bool | None, seed: i
     if is_started or search is False or is_direct:
         started = problem if is_started else _filled(problem)
         solutions = solve(started)
-        if not search and solutions.outcomes["status"][0] == state.CONVERGED:
+        if not search and solutions.outcomes["status"].item(0) == state.CONVERGED:
             is_settled = is_direct or _stayed(solutions, given)
             return Found(started, solutions if is_settled else _as_written(problem, solutions, given))
         with np.errstate(all="ignore"):
@@ -84,9 +84,8 @@ def _stayed(solutions: Solutions, given: Floats) -> bool:
 
 def _filled(problem: Problem) -> Problem:
     """The start without a search: 0 for a linear parameter, which needs none, and otherwise 1, as in SciPy."""
-    start = problem.start.copy()
-    start[np.isnan(start)] = 0.0 if plan_for(problem).is_direct else 1.0
-    return problem.with_start(start)
+    guess = 0.0 if plan_for(problem).is_direct else 1.0
+    return problem.with_start(np.array([[value if value == value else guess for value in problem.start.tolist()[0]]]))
 
 
 def _after_start(problem: Problem, solutions: Solutions, given: Floats, search: bool | None, seed: int) -> Found:

@@ -11,8 +11,8 @@ ROWS_LOST = ("rows_dropped", "rows_skipped")
 
 def urgent_findings(fit: Fitted) -> list[Finding]:
     """Those that a script must not miss. For a sound fit this costs almost nothing."""
-    lost = [finding for finding in fit.data.findings if finding.code in ROWS_LOST]
-    if fit.solutions.outcomes["status"][0] == CONVERGED:
+    lost = [finding for finding in fit.data.findings if finding.code in ROWS_LOST] if fit.data.findings else []
+    if fit.solutions.outcomes["status"].item(0) == CONVERGED:
         return lost
     from snugfit.uncertainty.findings.ending import ending_findings
 
