@@ -99,11 +99,17 @@ class _Inlined(CPUDispatcher):  # type: ignore[misc]
         return super().get_call_template(tuple(types.unliteral(arg) for arg in args), kws)
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, *, is_inlined: bool = False) -> F:
     """Compile a function of this folder when it is first used, and keep it in the cache."""
-    compiled = _Kernel(function, targetoptions={**_FLAGS, "nogil": True}, pipeline_class=_Pipeline)
+    options = {**_FLAGS, "nogil": True, "forceinline": is_inlined}
+    compiled = _Kernel(function, targetoptions=options, pipeline_class=_Pipeline)
     compiled._cache = KernelCache(function.__module__.rpartition(".")[2], function.__name__)
     return cast(F, compiled)
+
+
+def inlined_kernel(function: F) -> F:
+    """A kernel that is also compiled into its callers, where passing its many arrays would take a share of the time."""
+    return kernel(function, is_inlined=True)
 
 
 def inlined(function: F) -> F:

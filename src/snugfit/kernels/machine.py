@@ -7,7 +7,7 @@ the minimum the cost no longer changes, so the last steps are judged by whether 
 
 import math
 
-from snugfit.kernels.compile import inlined, kernel
+from snugfit.kernels.compile import inlined, inlined_kernel, kernel
 from snugfit.kernels.factor import norm
 from snugfit.kernels.losses import TRACE_COUNT, robust_scatter, robust_sums
 from snugfit.kernels.region import GOOD, POOR, rescale_region, resize_region
@@ -194,7 +194,7 @@ def _find_errors(rank_tolerance: float, q: int, out: Record, v: Matrix, f: Cube)
         out.rank = RANK_IN_DOUBT
 
 
-@kernel
+@inlined_kernel
 def advance(
     method: Method,
     cost: float,

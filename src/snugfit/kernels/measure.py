@@ -6,7 +6,7 @@ Points pass through in blocks, so no Jacobian is stored. A point whose y is NaN 
 import math
 
 from snugfit.kernels import shifts
-from snugfit.kernels.compile import inlined, kernel
+from snugfit.kernels.compile import inlined, inlined_kernel
 from snugfit.kernels.factor import add_products, cholesky, reflect
 from snugfit.kernels.lanes import load, muladd, select, spread, sqrt, store, total
 from snugfit.kernels.losses import count_terms, robust_terms
@@ -121,7 +121,7 @@ def _stage_row(values: CubeIn, curve: int, at: int, count: int, register: int, p
         stage(values, first + at, count, s, register + k * pitch, 1.0)
 
 
-@kernel
+@inlined_kernel
 def measure(
     tape: Tape,
     method: Method,
