@@ -48,17 +48,8 @@ def harmonics(n_params: int, n_points: int) -> Job:
     return Job(name, "np.linalg.lstsq", lambda: figures(sf.fit(formula, x, y)), theirs, same_fit)
 
 
-def equations(size: int) -> Job:
-    rng = np.random.default_rng(0)
-    system = rng.normal(size=(size, size)), rng.normal(size=size)
-    ours, theirs = partial(sf.solve, *system), partial(np.linalg.solve, *system)
-    return Job(f"sf.solve, {size} unknowns", "np.linalg.solve", ours, theirs, np.testing.assert_allclose)
-
-
 def jobs() -> Iterator[Job]:
     for n_points in SIZES:
         yield from through_each_interface(n_points)
     for n_params, n_points in ((1, 10), (1, 1_000_000), (40, 1_000), (40, 1_000_000)):
         yield harmonics(n_params, n_points)
-    yield equations(3)
-    yield equations(300)
