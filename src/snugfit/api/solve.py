@@ -68,10 +68,11 @@ def _solve_typed(texts: Sequence[str]) -> Unknowns:
     names, rows = linear_equations(texts)
     high = np.array(rows, dtype=float)
     low = np.array([[value and value - Fraction(float(value)) for value in row] for row in rows], dtype=float)
-    answer = System(high[:, :-1], high[:, -1:], low[:, :-1]).solve(high[:, -1], low[:, -1])
-    _check(answer, names, first_equation=1)
-    unknowns = Unknowns(zip(names, answer.x.tolist(), strict=True))
-    unknowns.least_squares, unknowns.residuals = bool(answer.missed.any()), answer.residuals
+    if (found := None if low.any() else solve_easy(high[:, :-1].copy(), high[:, -1].copy())) is None:
+        answer = System(high[:, :-1], high[:, -1:], low[:, :-1]).solve(high[:, -1], low[:, -1])
+        found = _check(answer, names, first_equation=1).x, answer.residuals, bool(answer.missed.any())
+    unknowns = Unknowns(zip(names, found[0].tolist(), strict=True))
+    _, unknowns.residuals, unknowns.least_squares = found
     return unknowns
 
 
@@ -83,8 +84,7 @@ def _solve_matrix(matrix: Floats, right: Floats) -> Vector:
     if matrix.shape[1] > MAX_UNKNOWNS:
         raise InputError(f"A has {matrix.shape[1]:,} columns; the limit is {MAX_UNKNOWNS:,}.")
     sides = right if right.ndim == 1 else right.T.flatten()
-    easy = solve_easy(matrix, sides) if len(matrix) >= matrix.shape[1] else None
-    x, residuals, is_missed = easy or _solve_with_care(matrix, right)
+    x, residuals, is_missed = solve_easy(matrix, sides) or _solve_with_care(matrix, right)
     if right.ndim == 2:
         x, residuals = (np.ascontiguousarray(part.reshape(right.shape[1], -1).T) for part in (x, residuals))
     vector = x.view(Vector)

@@ -23,6 +23,7 @@ _EXACT: dict[str, Callable[..., Fraction]] = {
 }
 _SIGNED_EXPONENT = re.compile(r"(?<![\w.])([\d.]+)([eE])([-+])(\d+)([^\W\d]\w*)?")
 _CONSTANT = ""
+_LEAST, _MOST, _LARGEST = map(Fraction, (1e-300, 1e300, 1e308))  # A float would be converted at each comparison.
 
 
 class Equations(NamedTuple):
@@ -89,7 +90,7 @@ def _terms(text: str) -> dict[str, Fraction]:
                 f"{text!r} is not linear in {listing(sorted(node.names))}. "
                 "Each term may hold one unknown, multiplied or divided by a number."
             )
-    if any(value and not 1e-300 < abs(value) < 1e300 for value in terms.values()):
+    if any(value and not _LEAST < abs(value) < _MOST for value in terms.values()):
         raise InputError(f"{text!r} has a coefficient outside 1e-300 to 1e300. Use other units.")
     return terms
 
@@ -111,6 +112,6 @@ def _constants(root: Node, text: str) -> dict[Node, Fraction]:
             if folded.op != "number" or not math.isfinite(folded.value):
                 raise InputError(f"{text!r} uses {node.op} where it has no finite value. Write the number itself.")
             values[node] = Fraction(repr(folded.value))
-        if abs(values[node]) > 1e308:
+        if abs(values[node]) > _LARGEST:
             raise InputError(f"{text!r} holds a number past 1e308. Use other units.")
     return values

@@ -11,9 +11,11 @@ from snugfit.kernels.opcodes import WIDTH
 def solve_easy(matrix: Floats, rights: Floats) -> tuple[Floats, Floats, bool] | None:
     """x, the residuals and whether they are more than rounding; None if `System` has to judge.
 
-    Both arrays are C-contiguous, and the matrix is no wider than high. Several right sides lie end to end.
+    Both arrays are C-contiguous. Several right sides lie end to end.
     """
     m, n = matrix.shape
+    if m < n:
+        return None
     square = matrix if m == n else _gram(matrix)
     work, lu = np.empty((N_WORK_ROWS, m + 2 * WIDTH)), np.empty((n, n))
     if not balance(square, work, lu):
