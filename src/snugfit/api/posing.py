@@ -7,6 +7,7 @@ import numpy as np
 from snugfit.api.options import Parameters, noise_options, parameter_options
 from snugfit.arrays import Bools
 from snugfit.data.dataset import Dataset
+from snugfit.data.sigmas import covariance_root
 from snugfit.engine.problem import Loss, Problem
 from snugfit.errors import InputError
 from snugfit.model.model import Model
@@ -30,8 +31,7 @@ def problem_for(model: Model, data: Dataset, parameters: Parameters, loss: Loss,
     """One fit, in the engine's terms."""
     sigma, cov_root = data.sigma, None
     if sigma is not None and data.has_cov:
-        cov_root = np.asarray(np.linalg.cholesky(sigma), dtype=np.float64)
-        sigma = None
+        sigma, cov_root = None, covariance_root(sigma)
     return Problem(
         model,
         data.x[None],

@@ -16,8 +16,8 @@ from snugfit.data.table import Table
 from snugfit.data.variables import as_column, is_key, split_x
 from snugfit.errors import Finding, InputError
 
-# Rounding leaves a computed covariance asymmetric by far less than this, relative to its diagonal.
-_ASYMMETRY = 1e-7
+# A point that keeps less than this share of its standard deviation, given those before it, keeps only rounding.
+_LEAST_OWN_SHARE = 3e-8
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -90,24 +90,38 @@ def as_covariance(sigma: Any, n_points: int) -> Floats | None:
 
 def check_covariance(matrix: Floats, rows: Rows) -> None:
     """Raise unless the matrix is finite, symmetric and positive definite."""
-    if (bad := np.flatnonzero(~np.isfinite(matrix).all(axis=1))).size:
+    check_cells(matrix, rows)
+    covariance_root(matrix)
+
+
+def check_cells(matrix: Floats, rows: Rows) -> None:
+    """Raise unless a covariance matrix is finite and symmetric, with a positive diagonal."""
+    from snugfit.kernels.symmetry import first_unmatched
+
+    unmatched = first_unmatched(np.ascontiguousarray(matrix))
+    if unmatched >= 0 and (bad := np.flatnonzero(~np.isfinite(matrix).all(axis=1))).size:
         raise InputError(f"The covariance matrix sigma is not finite at {rows.name(bad)}.")
     check_sign(matrix.diagonal(), "The diagonal of the covariance matrix sigma", rows, allow_zero=False)
-    scale = np.sqrt(matrix.diagonal())
-    correlation = matrix / scale / scale[:, None]
-    if (pairs := np.argwhere(np.abs(correlation - correlation.T) > _ASYMMETRY)).size:
-        i, j = pairs[0]
+    if unmatched >= 0:
+        i, j = divmod(unmatched, len(matrix))
         raise InputError(
-            f"The covariance matrix sigma is not symmetric: between {rows.name(pairs[0])} "
+            f"The covariance matrix sigma is not symmetric: between {rows.name([i, j])} "
             f"it has both {matrix[i, j]:g} and {matrix[j, i]:g}."
         )
-    try:
-        np.linalg.cholesky(correlation)
-    except np.linalg.LinAlgError:
+
+
+def covariance_root(matrix: Floats) -> Floats:
+    """The lower Cholesky factor. Raises unless the matrix is positive definite."""
+    from scipy.linalg.lapack import dpotrf
+
+    # LAPACK's order is the transpose of ours, so its upper factor is our lower one and nothing is reordered.
+    upper, failure = dpotrf(matrix.T)
+    if failure or not (upper.diagonal() > _LEAST_OWN_SHARE * np.sqrt(matrix.diagonal())).all():
         raise InputError(
             "The covariance matrix sigma is not positive definite: it gives some combination of the points "
             "a variance of zero or less. Check for repeated points and correlations of 1 or more."
-        ) from None
+        )
+    return np.asarray(upper.T)
 
 
 def check_sign(sigma: Floats, name: str, rows: Rows, *, allow_zero: bool) -> None:

@@ -80,9 +80,10 @@ class Problem:
         """Rows over the points of the first curve, scaled so that its stated noise is independent and of unit size."""
         if self.cov_root is None:
             return rows if self.sigma is None else rows / self.sigma[0]
-        from scipy.linalg import solve_triangular
+        from scipy.linalg.blas import dtrsm
 
-        return np.ascontiguousarray(solve_triangular(self.cov_root, rows.T, lower=True, check_finite=False).T)
+        whitened: Floats = dtrsm(1.0, self.cov_root.T, np.atleast_2d(rows).T, trans_a=1).T
+        return whitened.reshape(rows.shape)
 
     def with_start(self, start: Floats) -> "Problem":
         """As `replace(self, start=start)`, which would take a tenth of the time of a small fit."""
