@@ -4,10 +4,13 @@ import datetime
 import io
 import multiprocessing
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -79,6 +82,7 @@ JOBS = {
     "ranking": lambda: sf.compare(["line", "poly2"], T[:50], COLUMNS["y"][:50]).to_frame().rows(),
     "saved": saved,
     "threads": in_threads,
+    "dask": lambda: sf.fit_many("m*x", T[:9], da.ones((4, 9), chunks=2)).compute().params,
 }
 
 
@@ -102,6 +106,7 @@ def worker(tmp_path_factory):
         Path("bad.csv").write_text(
             frame[:-500].write_csv() + "a,1,5,oops\n" + frame[-500:].write_csv(include_header=False)
         )
+        do("dask")
         with multiprocessing.get_context("fork").Pool(1) as pool:
             yield pool
 
@@ -113,3 +118,18 @@ def test_a_forked_worker_agrees_with_its_parent(worker, job):
 
 def test_results_travel_back_from_a_worker(worker):
     assert repr(worker.apply_async(fitted).get(120)) == repr(fitted())
+
+
+@pytest.mark.parametrize("first", ["import snugfit", ""])
+def test_the_parent_need_not_have_used_the_library(worker, first):
+    script = f"""
+{first}
+import multiprocessing, polars
+def job():
+    import snugfit
+    return len(snugfit.fit_many("y = m*t", data="large.csv", by="k"))
+polars.read_csv("large.csv").group_by("k").len()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(job).get(120) == 3
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -6,6 +6,7 @@ Each name is imported when it is first used, so that `import snugfit` costs almo
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from snugfit import forked as forked  # It must learn of a fork that comes before any other name is used.
 from snugfit.errors import Finding, FitWarning, InputError
 
 if TYPE_CHECKING:

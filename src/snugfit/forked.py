@@ -1,4 +1,4 @@
-"""Polars after a fork: its threads do not survive one, so work that needs them is done by a fresh process.
+"""Threads do not survive a fork. Dask can start new ones, and work that needs Polars' is done by a fresh process.
 
 Building a Series or a frame from arrays, pickling, slicing and turning a Series into an array use no threads.
 Reading, writing and anything with an expression do, and belong in a function that is marked `@needs_polars`.
@@ -6,6 +6,7 @@ Reading, writing and anything with an expression do, and belong in a function th
 
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
@@ -23,10 +24,17 @@ def _after_fork() -> None:
     global _is_stranded
     _is_stranded = "polars" in sys.modules
     _idle.clear()
+    # Dask would wait for ever on the threads that it kept. Without them, it starts new ones.
+    if scheduler := sys.modules.get("dask.threaded"):
+        vars(scheduler).update(default_pool=None, pools=defaultdict(dict))
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+# A worker may be the first to import this module.
+_processes = sys.modules.get("multiprocessing")
+if _processes and _processes.parent_process() and _processes.get_start_method() == "fork":
+    _after_fork()
 
 
 def needs_polars(function: Callable[P, R]) -> Callable[P, R]:
