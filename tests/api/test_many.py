@@ -362,3 +362,14 @@ def test_threads_keep_the_order_pass_errors_on_and_end():
     assert threading.active_count() <= before
     with pytest.raises(ZeroDivisionError):
         list(in_threads(lambda n: 1 / n, [2, 1, 0, 3], 2))
+
+
+@pytest.mark.parametrize("start", [None, START])
+@pytest.mark.parametrize("model", [DECAY, untraceable, "a + tau*x + c*x^2"])
+def test_a_fixed_value_of_nan_fails_only_its_curve(model, start):
+    y, levels = 90 * np.exp(-X / 3) + np.random.default_rng(0).normal(8, 1, (3, 30)), np.array([8, np.nan, 9])
+    with pytest.warns(sf.FitWarning, match="1 of 3 fits is not_finite"):
+        fits = sf.fit_many(model, X, y, start=start, fixed={"c": levels})
+    assert np.isnan([fits.params["a"][1], fits.derive("2*a").value[1]]).all()
+    assert fits[1].status == "not_finite"
+    assert fits.params["tau"][2] == pytest.approx(sf.fit(model, X, y[2], fixed={"c": 9}).params["tau"], rel=1e-4)

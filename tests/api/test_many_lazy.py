@@ -1,6 +1,9 @@
 """xarray and Dask give the results of plain arrays."""
 
+import signal
 import sys
+import threading
+from queue import SimpleQueue
 
 import dask
 import dask.array as da
@@ -9,6 +12,7 @@ import pytest
 import xarray as xr
 
 import snugfit as sf
+from snugfit.engine.threads import stop_if_abandoned
 
 DECAY, T = "a*exp(-x/tau) + c", np.linspace(0, 15, 30)
 TAUS = np.random.default_rng(0).uniform(2, 4, (12, 10))
@@ -125,3 +129,35 @@ def test_dask_needs_no_cluster_library(monkeypatch):
     assert not sf.fit_many(DECAY, T, y).urgent_findings()
     assert sf.fit(DECAY, T, y[0], stream=True).params == pytest.approx(expected)
     assert sf.fit(DECAY, data=da.stack([T, y[0]], axis=1)).params == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("model", ["counts = a*exp(-t/tau) + c", "counts = a*exp(-t/tau) + constant"])
+def test_a_formula_names_the_variables_of_a_dataset(model):
+    data = xr.Dataset({"counts": CUBE, "dark": CUBE * 0, "t": ("time", 2 * T)})
+    expected = 2 * sf.fit_many(DECAY, T, Y).params["tau"]
+    np.testing.assert_allclose(sf.fit_many(model, data=data, dim="time").tau, expected, rtol=1e-4)
+
+
+def test_an_interrupted_compute_stops_the_blocks_in_hand():
+    reached, interrupted, errors = threading.Event(), threading.Event(), SimpleQueue()
+
+    def held(x, a, tau, c):
+        if threading.current_thread() is not threading.main_thread():
+            reached.set()
+            interrupted.wait(60)
+            errors.put(pytest.raises(KeyboardInterrupt, stop_if_abandoned).type)
+        return a * np.exp(-x / float(tau)) + c
+
+    def press():
+        reached.wait(60)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    lazy = sf.fit_many(held, T, da.from_array(Y), start=[100, 3, 10])
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=press).start()
+    with pytest.raises(KeyboardInterrupt):
+        lazy.ssr.compute()
+    signal.signal(signal.SIGINT, before)
+    interrupted.set()
+    assert errors.get(timeout=20) is KeyboardInterrupt
+    assert sf.fit_many(DECAY, T, da.from_array(Y)).sound.all().compute()

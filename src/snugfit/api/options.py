@@ -161,15 +161,15 @@ def _assign(model: Model, given: Mapping[str, Any], option: str, shape: tuple[in
             out[:, index] = value
             continue
         array = np.asarray(value)
-        # Among starts for each fit, NaN asks for a search, so that earlier results can be passed on whole.
-        may_lack = option == "start" and array.ndim > 0
+        # Earlier results can be passed on whole: a start of NaN asks for a search, and a fixed one for no fit.
+        may_lack = array.ndim > 0
         if array.dtype.kind not in "fiub" or (np.isinf(array) if may_lack else ~np.isfinite(array)).any():
             raise InputError(f"{option} gives {name} as {value!r:.60}; use a finite number.")
         if array.shape not in ((), shape, (len(out),)):
             wanted = f"a number, or one for each fit, of shape {shape}" if shape else "a single number"
             raise InputError(f"{option} for {name} has shape {array.shape}; give {wanted}.")
         out[:, index] = array.reshape(-1)
-        if may_lack and np.isnan(array).any():
+        if option == "start" and np.isnan(array).any():
             assigned.remove(index)
     return assigned
 

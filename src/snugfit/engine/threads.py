@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from itertools import takewhile
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -11,19 +12,13 @@ T = TypeVar("T")
 R = TypeVar("R")
 _Outcomes = dict[int, tuple[Any, BaseException | None]]  # By the place of an item, its result or its error.
 
-
-class _Worker(threading.local):
-    """On a thread of a pool, `abandoned` is set once nobody waits for its work."""
-
-    abandoned: threading.Event | None = None
-
-
-_worker = _Worker()
+# On a thread of a pool, an event that is set once nobody waits for its work.
+abandonment: ContextVar[threading.Event | None] = ContextVar("abandonment", default=None)
 
 
 def stop_if_abandoned() -> None:
     """Pass Ctrl-C on to a thread of a pool. It reaches the main thread alone, and one item may be a whole search."""
-    if _worker.abandoned is not None and _worker.abandoned.is_set():
+    if (abandoned := abandonment.get()) is not None and abandoned.is_set():
         raise KeyboardInterrupt
 
 
@@ -38,7 +33,7 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | No
     finished: SimpleQueue[_Outcomes] = SimpleQueue()
 
     def work() -> None:
-        _worker.abandoned = abandoned
+        abandonment.set(abandoned)
         for place in takewhile(lambda _: not abandoned.is_set(), places):
             try:
                 finished.put({place: (function(items[place]), None)})

@@ -75,7 +75,10 @@ class Batch:
 
     def problem(self, fits: Chosen) -> Problem:
         """These fits, with NaN for each start that was not given, and with their points taken as independent."""
-        return self._problem(fits, self._block(fits)[0])
+        problem = self._problem(fits, self._block(fits)[0])
+        if problem.fixed and (lacks_value := np.isnan(problem.start[:, list(problem.fixed)]).any(axis=1)).any():
+            return replace(problem, y=np.where(lacks_value[:, None], np.inf, problem.y))
+        return problem
 
     def keep(self, fits: Chosen, problem: Problem, solutions: Solutions, constants: Floats) -> None:
         """Record these fits, with the cost of a constant for each."""

@@ -85,8 +85,8 @@ def fit_many(
     if dim is not None or (by is None and any(library_of(given) == "xarray" for given in (y, data))):
         from snugfit.api.many.labelled import Along
 
-        along = Along(data, y, dim)
-        fits = _fits(model, *along.arrays(model, x), None, None, x_range, **along.options(options))
+        along = Along(model, data, y, dim)
+        fits = _fits(model, *along.arrays(x), None, None, x_range, **along.options(options))
         result = along.dataset(fits, level, derive)
     elif level is not None or derive:
         raise InputError("level and derive are for xarray. Use the result's .interval(), .derive() or .to_frame().")

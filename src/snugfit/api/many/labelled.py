@@ -13,14 +13,16 @@ from snugfit.model.combine import expand
 class Along:
     """A DataArray, given as y or named by it in a Dataset, with the dimension that its curves run along."""
 
-    def __init__(self, data: Any, y: Any, dim: str | None) -> None:
+    def __init__(self, model: Any, data: Any, y: Any, dim: str | None) -> None:
         try:
             import xarray as xr
         except ImportError:
             raise InputError('dim= needs xarray; install it with pip install ".[xarray]".') from None
         self.source = y if data is None else data
-        if isinstance(data, xr.Dataset) and y is None and len(data.data_vars) == 1:
-            [y] = data.data_vars
+        self.names, measured = _names_in(model) if isinstance(model, str) else ((), set())
+        if isinstance(data, xr.Dataset) and y is None:
+            choices = measured.intersection(data.data_vars) or data.data_vars
+            y = next(iter(choices)) if len(choices) == 1 else None
         self.y = self._named(data if y is None else y, "y") if data is not None else y
         if not isinstance(self.y, xr.DataArray):
             raise InputError(
@@ -28,8 +30,8 @@ class Along:
             )
         self.dim: Any = dim
 
-    def arrays(self, model: Any, x: Any) -> tuple[Any, Any]:
-        """x and y with the fitted dimension last. Without x, coordinates serve: by name, or that of the dimension."""
+    def arrays(self, x: Any) -> tuple[Any, Any]:
+        """x and y with the fitted dimension last. Without x, the formula names it, or it is that dimension."""
         x = self._named(x, "x")
         if self.dim is None and library_of(x) == "xarray" and x.ndim == 1:
             [self.dim] = x.dims
@@ -37,10 +39,10 @@ class Along:
             raise InputError(f"Choose the dimension to fit along with dim=; y has {listing(self.y.dims)}.")
         self.others = [name for name in self.y.dims if name != self.dim]
         if x is None:
-            names = _names_in(model) if isinstance(model, str) else ()
             # An image has coordinates such as x and c, which do not change along a curve and so are no variables.
-            along = {name for name, coord in self.y.coords.items() if self.dim in coord.dims}
-            x = {name: name for name in names if name in along} or self.y[self.dim]
+            known = getattr(self.source, "variables", self.y.coords)
+            along = {name for name, values in known.items() if self.dim in values.dims} - {self.y.name}
+            x = {name: name for name in self.names if name in along} or self.y[self.dim]
         if isinstance(x, Mapping):
             x = {name: self._by_point(values, name) for name, values in x.items()}
         else:
@@ -107,7 +109,11 @@ class Along:
         return given.expand_dims(lacking).transpose(*dims)
 
 
-def _names_in(text: str) -> Sequence[str]:
-    """The names that the user wrote, other than those of built-in models."""
+def _names_in(text: str) -> tuple[Sequence[str], set[str]]:
+    """The names that the user wrote, other than those of built-in models, and those on the left side alone."""
     expansion = expand(text)
-    return parse(text).names if expansion is None or expansion.is_doubtful else expansion.own
+    if expansion is None or expansion.is_doubtful:
+        names, left = parse(text).names, parse(text).left
+    else:
+        names, left = expansion.own, parse(expansion.text).left
+    return names, set() if left is None else set(left.names).difference(names)

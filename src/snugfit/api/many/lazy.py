@@ -1,5 +1,6 @@
 """Fits of a Dask array: each block is an ordinary batch, solved when its results are needed."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ import numpy as np
 from snugfit.api.many.batch import Batch
 from snugfit.api.many.result import Fits, warn_of
 from snugfit.api.result import Fit
+from snugfit.engine.threads import abandonment
 from snugfit.errors import Finding
 from snugfit.lazy import cached_property
 from snugfit.model.model import Model
@@ -19,6 +21,7 @@ from snugfit.uncertainty.records import Records, record_type
 
 # Dask has few annotations. This module is imported only for a Dask array.
 da: Any = import_module("dask.array")
+Callback: Any = import_module("dask.callbacks").Callback
 
 
 class _FitsOfDask(Fits):
@@ -53,6 +56,8 @@ class _FitsOfDask(Fits):
 
     def _map(self, function: Callable[..., Any], dtype: np.dtype[Any], *more: Any) -> Any:
         """The Dask array of `function(batch, *more)` for the batch in each block."""
+        # For every compute in this process, since the user or xarray may be the one to start it.
+        Callback(start=_begin_compute, finish=_end_compute).register()
         batch, axes = self._batch, tuple(range(len(self.shape)))
         bare = replace(
             batch,
@@ -126,8 +131,21 @@ def _with_progress(array: Any, **options: Any) -> Any:
         def count(key: Any, *_: Any) -> None:
             advance(isinstance(key, tuple) and key[0] == array.name)
 
-        with import_module("dask.callbacks").Callback(posttask=count):
+        with Callback(posttask=count):
             return array.compute(**options)
+
+
+def _begin_compute(*_: Any) -> None:
+    """Dask's threads inherit the context of the caller, and this event with it."""
+    abandonment.set(threading.Event())
+
+
+def _end_compute(*_: Any) -> None:
+    """Stop the blocks in hand, of which there are some after Ctrl-C or an error."""
+    abandoned = abandonment.get()
+    abandonment.set(None)
+    if abandoned is not None:
+        abandoned.set()
 
 
 def _filled(bare: Batch, start: Any, arrays: list[Any]) -> Batch:
