@@ -145,7 +145,9 @@ def test_an_interrupted_compute_stops_the_blocks_in_hand():
         if threading.current_thread() is not threading.main_thread():
             reached.set()
             interrupted.wait(60)
-            errors.put(pytest.raises(KeyboardInterrupt, stop_if_abandoned).type)
+            with pytest.raises(KeyboardInterrupt) as caught:
+                stop_if_abandoned()
+            errors.put(caught.type)
         return a * np.exp(-x / float(tau)) + c
 
     def press():

@@ -15,6 +15,7 @@ from snugfit.api.result import Fit
 from snugfit.arrays import Floats, Ints
 from snugfit.data.curves import Block, Chosen, Curves, indices_of
 from snugfit.data.dataset import Dataset
+from snugfit.data.sigmas import covariance_root
 from snugfit.engine.problem import FULL_TOLERANCE, QUICK_TOLERANCE, Loss, Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve_chunk, work_per_point
@@ -187,12 +188,12 @@ class Batch:
         if slopes is None and len(used) == len(covariance):
             return replace(data, sigma=covariance), replace(problem, sigma=None, cov_root=self._cov_root)
         covariance = covariance[np.ix_(used, used)] * (1 if slopes is None else np.outer(*[slopes[0, used]] * 2))
-        return replace(data, sigma=covariance), replace(problem, sigma=None, cov_root=_root(covariance))
+        return replace(data, sigma=covariance), replace(problem, sigma=None, cov_root=covariance_root(covariance))
 
     @cached_property
     def _cov_root(self) -> Floats:
         assert self.curves.covariance is not None
-        return _root(self.curves.covariance)
+        return covariance_root(self.curves.covariance)
 
     def _correlate(self) -> None:
         """Take each fit on from the one that treated its points as independent."""
@@ -210,7 +211,3 @@ def _at_used(function: Callable[..., Any], whole: Floats, used: Ints, x: Floats,
     if not np.array_equal(np.atleast_2d(x), whole[:, used]):
         return function(x, *params)
     return as_values(call(function, whole, params), whole.shape[1])[used]
-
-
-def _root(covariance: Floats) -> Floats:
-    return np.asarray(np.linalg.cholesky(covariance), dtype=np.float64)
