@@ -373,3 +373,18 @@ def test_a_fixed_value_of_nan_fails_only_its_curve(model, start):
     assert np.isnan([fits.params["a"][1], fits.derive("2*a").value[1]]).all()
     assert fits[1].status == "not_finite"
     assert fits.params["tau"][2] == pytest.approx(sf.fit(model, X, y[2], fixed={"c": 9}).params["tau"], rel=1e-4)
+
+
+@pytest.mark.parametrize("start", [None, START])
+@pytest.mark.parametrize("shape", [(30,), (2, 30)])
+def test_a_called_function_never_sees_a_missing_x(start, shape):
+    def from_first(x, a, tau, c):
+        assert not np.isnan(x).any()
+        return a * np.exp((x.min() - x) / float(tau)) + c
+
+    x, y = np.broadcast_to(X, shape).copy(), curves(2)
+    x.flat[[-27, -1]], y[1, 9] = np.nan, np.nan
+    with pytest.warns(sf.FitWarning, match="dropped"):
+        fits, expected = sf.fit_many(from_first, x, y, start=start), sf.fit(from_first, x.flat[-30:], y[1])
+    assert_same(fits, 1, expected)
+    assert fits[1].params == pytest.approx(expected.params, rel=1e-5)

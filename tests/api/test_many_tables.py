@@ -98,3 +98,11 @@ def test_the_report_opens_with_what_was_read(tmp_path):
     assert all(
         part in " ".join(report.split()) for part in ("4 points used", "1 other line skipped", "t (s)", "v (mV)")
     )
+
+
+def test_an_empty_well_that_a_pattern_matches_keeps_its_row(tmp_path):
+    (path := tmp_path / "plate.csv").write_text("t,A1,A2,A3,\n1,2,,3,\n2,4,,6,\n3,6.1,,9.1,\n")
+    with pytest.warns(sf.FitWarning, match="too_few_points"):
+        assert sf.fit_many("m*x", "t", "A*", data=path).labels == ("A1", "A2", "A3")
+    for y in (None, "*"):
+        assert sf.fit_many("m*x", "t", y, data=path).labels == ("A1", "A3")

@@ -76,7 +76,8 @@ class Batch:
 
     def problem(self, fits: Chosen) -> Problem:
         """These fits, with NaN for each start that was not given, and with their points taken as independent."""
-        problem = self._problem(fits, self._block(fits)[0])
+        block = self._block(fits)[0]
+        problem = self._problem(fits, _where_x_is_known(block) if self._is_called else block)
         if problem.fixed and (lacks_value := np.isnan(problem.start[:, list(problem.fixed)]).any(axis=1)).any():
             return replace(problem, y=np.where(lacks_value[:, None], np.inf, problem.y))
         return problem
@@ -177,8 +178,8 @@ class Batch:
         data, used = self.curves.dataset(index, block)
         sigma, x_sigma = (None if values is None else values[None] for values in (data.sigma, data.x_sigma))
         problem, n = self._problem(fits, Block(data.x[None], data.y[None], sigma, x_sigma)), len(self.model.variables)
-        if isinstance(self.model, FunctionModel) and len(used) < block.x.shape[2]:
-            whole = partial(_at_used, self.model.function, block.x[0, :n], used)
+        if isinstance(self.model, FunctionModel) and len(used) < (seen := _where_x_is_known(block)).y.size:
+            whole = partial(_at_used, self.model.function, seen.x[0, :n], np.flatnonzero(np.isfinite(seen.y)))
             problem = replace(problem, model=replace(self.model, function=whole, known={}))
         data = replace(data, variables=self.model.variables, x_labels=data.x_labels[:n])
         if slopes is not None:
@@ -204,6 +205,14 @@ class Batch:
                 constants = constant_costs(fit.problem, fit.solutions)
                 self.keep(slice(index, index + 1), fit.problem, fit.solutions, constants)
                 advance(1)
+
+
+def _where_x_is_known(block: Block) -> Block:
+    """Curves of one x, without the points that have none: a Python function could spread their NaN to all."""
+    is_known = ~np.isnan(block.x[0]).any(axis=0)
+    if is_known.all() or not is_known.any():
+        return block
+    return Block._make(None if values is None else values.compress(is_known, axis=-1) for values in block)
 
 
 def _at_used(function: Callable[..., Any], whole: Floats, used: Ints, x: Floats, *params: Any) -> Any:

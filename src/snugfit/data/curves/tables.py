@@ -126,7 +126,7 @@ def columns_of(
         x = table.filled[0]
     parts = [*(sigma if is_listed else [sigma]), x_sigma]
     taken = [*_x_columns(variables, x, table), *(sigmas.named_column(choice, table) for choice in parts)]
-    free = [column for column in table.filled if column not in taken]
+    free = [column for column in map(table.column, range(1, len(table.columns) + 1)) if column not in taken]
     if y is None:
         ys = _matching("*", free)
     else:
@@ -157,6 +157,8 @@ def _y_columns(choice: Any, table: Table, free: list[Column]) -> list[Column]:
 
 
 def _matching(pattern: str, columns: list[Column]) -> list[Column]:
+    """The numeric columns that match. An empty one is a curve only if the pattern says something of its name."""
+    columns = [column for column in columns if pattern != "*" or not column.is_empty]
     wanted = re.compile(fnmatch.translate("*".join(map(glob.escape, pattern.split("*")))))
     return [column for column in columns if wanted.match(column.name) and column.reading.values.dtype.kind == "f"]
 
