@@ -388,3 +388,11 @@ def test_a_called_function_never_sees_a_missing_x(start, shape):
         fits, expected = sf.fit_many(from_first, x, y, start=start), sf.fit(from_first, x.flat[-30:], y[1])
     assert_same(fits, 1, expected)
     assert fits[1].params == pytest.approx(expected.params, rel=1e-5)
+
+
+@pytest.mark.parametrize(("value", "status"), [(np.inf, "not_finite"), (np.nan, "too_few_points")])
+@pytest.mark.parametrize("options", [{}, {"sigma": 1.0, "x_sigma": 0.01}])
+def test_a_curve_without_any_x_fails_alone_under_a_called_function(value, status, options):
+    with pytest.warns(sf.FitWarning, match=f"1 of 2 fits is {status}"):
+        fits = sf.fit_many(untraceable, [X, X + value], curves(2), **options)
+    assert fits.sound[0] and fits[1].status == status

@@ -209,9 +209,11 @@ class Batch:
 
 def _where_x_is_known(block: Block) -> Block:
     """Curves of one x, without the points that have none: a Python function could spread their NaN to all."""
-    is_known = ~np.isnan(block.x[0]).any(axis=0)
-    if is_known.all() or not is_known.any():
+    is_known = np.isfinite(block.x[0]).all(axis=0)
+    if is_known.all():
         return block
+    if not is_known.any() or np.isinf(block.y[:, ~is_known]).any():  # The curve fails, whatever its x.
+        return block._replace(x=np.where(is_known, block.x, 0.0))
     return Block._make(None if values is None else values.compress(is_known, axis=-1) for values in block)
 
 

@@ -99,7 +99,7 @@ class FunctionModel(Model):
         """The derivative by each variable, from two steps toward its middle, which stay inside its range."""
         out = np.empty(x.shape)
         for k, row in enumerate(x):
-            low, high = np.fmin.reduce(row), np.fmax.reduce(row)
+            low, high = np.fmin.reduce(row, initial=np.nan), np.fmax.reduce(row, initial=np.nan)
             span = (high - low) or abs(high) or 1.0
             # Values of one sign may spread over many powers of ten, and then each is its own scale.
             scale = np.minimum(np.abs(row), span) if low > 0 or high < 0 else np.maximum(np.abs(row), 1e-2 * span)

@@ -52,6 +52,7 @@ class Scale:
         low, high = np.where(np.abs(self.shares(ends) - 0.5) <= 0.5 + reach, ends, [self.low, self.high]).tolist()
         return replace(self, low=low, high=high)
 
+    @np.errstate(over="ignore")
     def with_errors(self, values: Floats, errors: Floats | None) -> "Scale":
         """The scale, stretched to the error bars; a huge bar is cut short rather than flatten all else."""
         if errors is None:
