@@ -307,3 +307,23 @@ def test_a_whole_sigma_is_a_position_only_where_it_can_be():
 def test_group_names_stay_as_written():
     data = points(data=io.StringIO("id,t,v\n1.1,1,2\n1.10,2,3\n01,3,4\n1.1,4,5\n"), by="id")
     assert data.groups.labels == ("1.1", "1.10", "01")
+
+
+@pytest.mark.parametrize("form", [np.ndarray.tolist, tuple, np.int32, np.float32, lambda v: np.repeat(v, 2)[::2]])
+def test_other_forms_of_numbers_become_contiguous_floats(form):
+    data = points(form(X), form(2 * X), sigma=form(3 * X))
+    for found, expected in ((data.x[0], X), (data.y, 2 * X), (data.sigma, 3 * X)):
+        assert found.dtype == float
+        assert found.flags.c_contiguous
+        assert found.tolist() == expected.tolist()
+
+
+def test_unused_columns_stay_in_a_pandas_frame():
+    table = as_table(pd.DataFrame({"x": X, "y": Y, "notes": "none"}))
+    assert points(data=table).y.tolist() == Y.tolist()
+    assert "cells" not in vars(table.column("notes"))
+
+
+def test_a_pandas_groupby_is_refused_with_the_cure():
+    with pytest.raises(InputError, match="by="):
+        as_table(pd.DataFrame({"x": X, "y": Y}).groupby("x"))

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from snugfit import FitWarning, fit
 from snugfit.data import pieces
-from snugfit.data.files import large_text, read, text
+from snugfit.data.files import large_text, read, split, text
 from snugfit.data.files.read import read_table
 from snugfit.data.gather import gather
 from snugfit.errors import InputError
@@ -27,6 +27,41 @@ EUROPEAN = BODY.replace(",", ";").replace(".", ",")
 def points(content, x=None, y=None, **options):
     raw = content.encode() if isinstance(content, str) else content
     return gather(("x",), None, x, y, table=read_table(io.BytesIO(raw), **options))
+
+
+def outcome(content):
+    try:
+        table = read_table(io.StringIO(content))
+    except InputError as error:
+        return str(error)
+    return repr(table), table.rows.to_array().tolist(), table.findings, [column.cells for column in table.filled]
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t", "|", " ", "   "])
+def test_runs_of_plain_rows_read_as_they_do_row_by_row(separator, monkeypatch):
+    rng = np.random.default_rng(0)
+    others = ["", "# note", "Second run", "t v", "t v w", "Mean 3", "1 n/a", "1,5 2,5", "1.200 950", "7", '"open']
+    contents = []
+    for _ in range(60):
+        lines = []
+        for _ in range(rng.integers(1, 4)):
+            lines += rng.choice(others, rng.integers(3)).tolist()
+            rows = rng.normal(0, 300, (rng.choice([2, 7, 8, 30]), rng.integers(2, 4)))
+            places = rng.integers(4)
+            lines += [" ".join(f"{value:.{places}f}" for value in row) for row in rows]
+        contents.append("\n".join(lines).replace(" ", separator))
+    found = list(map(outcome, contents))
+    monkeypatch.setattr(split, "_plain_widths", lambda lines, separator: [0] * len(lines))
+    assert found == list(map(outcome, contents))
+
+
+def test_a_long_run_is_examined_once_and_keeps_its_line_numbers():
+    lines = ["t,v", *(f"{i},{i / 7}" for i in range(3000))]
+    lines[1500] = "1499,n/a"
+    assert len(split.split_rows(lines, ",")) == 8
+    data = points("\n".join(lines))
+    assert data.y.tolist() == [i / 7 for i in range(3000) if i != 1499]
+    assert data.findings[0].message.endswith("line 1501.")
 
 
 def column(*cells, **options):

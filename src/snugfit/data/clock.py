@@ -38,7 +38,7 @@ def with_full_time(column: Column, table: Table) -> Column:
     known = days[~np.isnat(days)]
     if (known != known.astype("M8[D]")).any() or (not table.is_piece and len(np.unique(known)) == len(known)):
         return column
-    return replace(column, cells=days + clock)
+    return replace(column, source=days + clock)
 
 
 def check_midnight(column: Column) -> None:

@@ -1,38 +1,56 @@
 """One column of values, which is interpreted only when it is used."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from snugfit.data.cells import Kind, Spelling, kind_of
-from snugfit.data.convert import as_array, library_of
+from snugfit.data.cells import USUAL, Kind, Spelling, kind_of
+from snugfit.data.convert import as_array, library_of, polars_type
 from snugfit.data.dataset import Label, Rows
 from snugfit.data.names import label_of
 from snugfit.data.parse import Reading, read_long_text, read_text
 from snugfit.data.times import CellError
 from snugfit.errors import InputError
+from snugfit.frozen import frozen
 from snugfit.lazy import cached_property
 
 INDICES = Rows("index", range(2**62))
 _LONGEST_SHOWN = 40
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
+class Deferred:
+    """A column that stays in its frame unless it is used."""
+
+    frame: Any
+    key: Any
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+
+@frozen
 class Column:
-    """A header and its cells: any array-like of numbers, dates, durations or text.
+    """A header and its cells, whose `source` is any array-like of numbers, dates, durations or text, or Deferred.
 
     `aliases` are the column's cells in other header rows. It also answers to those.
     """
 
     name: str
     label: Label
-    cells: Any
+    source: Any
     rows: Rows
-    spelling: Spelling = field(default_factory=Spelling)
+    spelling: Spelling = USUAL
     is_empty: bool = False
     aliases: tuple[str, ...] = ()
+
+    @cached_property
+    def cells(self) -> Any:
+        """The cells as they were given."""
+        return self.source.frame[self.source.key] if type(self.source) is Deferred else self.source
 
     @cached_property
     def reading(self) -> Reading:
@@ -61,7 +79,7 @@ class Column:
         return ", ".join(_shown(cell) or "(empty)" for cell in np.asarray(self.cells[:3]))
 
     def _read(self) -> Reading:
-        if library_of(self.cells) == "polars" and str(getattr(self.cells, "dtype", "")) == "String":
+        if polars_type(self.cells) == "String":
             return read_long_text(self.cells, self.label, self.spelling)
         if isinstance(self.cells, Text):
             return read_text(self.cells, self.label, self.spelling)
@@ -90,9 +108,14 @@ def _shown(cell: object) -> str:
 
 
 def column_of(values: Any, name: str) -> Column:
-    """A caller's array-like as a column, labelled with its own name and unit if it has them."""
+    """A caller's array-like as a column."""
+    return Column(name, own_label(values, Label(name)), values, INDICES)
+
+
+def own_label(values: Any, default: Label) -> Label:
+    """The name and unit that an array-like carries, if it has them."""
     own = getattr(values, "name", None)
-    label = label_of(own) if own and isinstance(own, str) else Label(name)
+    label = label_of(own) if own and isinstance(own, str) else default
     if library_of(values) == "xarray" and (unit := values.attrs.get("units")):
         label = replace(label, unit=str(unit))
-    return Column(name, label, values, INDICES)
+    return label

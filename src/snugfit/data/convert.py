@@ -3,6 +3,7 @@
 import datetime
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from snugfit.arrays import Floats
 from snugfit.errors import InputError
 
+FLOAT = np.dtype(np.float64)
 DAY = np.timedelta64(1, "D")
 SECOND = np.timedelta64(1, "s")
 
@@ -20,6 +22,11 @@ def library_of(thing: object) -> str:
     return type(thing).__module__.partition(".")[0]
 
 
+def polars_type(thing: Any) -> str | None:
+    """The name of a Polars series' type, such as "Float64"; None for anything else."""
+    return type(thing.dtype).__name__ if type(thing).__name__ == "Series" and library_of(thing) == "polars" else None
+
+
 def is_frame(thing: object) -> bool:
     """Whether this is a data frame or an xarray Dataset."""
     return any(hasattr(type(thing), mark) for mark in ("columns", "column_names", "data_vars"))
@@ -27,6 +34,10 @@ def is_frame(thing: object) -> bool:
 
 def as_array(values: Any, name: str) -> NDArray[Any]:
     """The values in their own shape: float64, datetime64 or timedelta64 (NaN or NaT if missing), or text."""
+    if type(values) is np.ndarray and values.dtype is FLOAT:
+        return values
+    if polars_type(values) in ("Float64", "Int64") or (library_of(values) == "pandas" and _holds_floats(values)):
+        return as_array(values.to_numpy(), name)  # Several times as quick as through NumPy's protocols.
     if library_of(values) == "pandas" and getattr(getattr(values, "dtype", None), "tz", None):
         values = getattr(values, "dt", values).tz_convert(None)
     if isinstance(values, Iterator) or type(values).__name__ in ("dict_values", "dict_keys"):
@@ -47,6 +58,26 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
         gap = {"f": np.nan, "O": ""}.get(array.dtype.kind, "NaT")
         array = np.where(np.ma.getmaskarray(values), np.array(gap, array.dtype), array)
     return array
+
+
+def _holds_floats(values: Any) -> bool:
+    return getattr(values, "dtype", None) is FLOAT
+
+
+def as_vector(values: Any) -> Any:
+    """A flat list or array of real numbers as contiguous floats. Anything else is returned as it is."""
+    array = values
+    if is_flat_list(values):
+        with suppress(ValueError):
+            array = np.asarray(values)
+    if type(array) is np.ndarray and array.ndim == 1 and array.dtype.kind in "fiu":
+        return np.ascontiguousarray(array, FLOAT)
+    return values
+
+
+def is_flat_list(values: Any) -> bool:
+    """Whether this is a list, tuple or range that starts with a number."""
+    return type(values) in (list, tuple, range) and bool(values) and isinstance(values[0], (float, int))
 
 
 def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:

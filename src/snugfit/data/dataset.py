@@ -26,7 +26,7 @@ class Label:
         return f"{self.name} ({self.unit})" if self.unit else self.name
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Rows:
     """The user's own number for each row: a file's "line", a sheet's "row" or an array's "index"."""
 

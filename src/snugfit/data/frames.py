@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from snugfit.data.cells import Spelling
-from snugfit.data.column import Column, column_of
+from snugfit.data.column import Column, Deferred, own_label
 from snugfit.data.convert import is_frame, library_of
 from snugfit.data.dataset import Rows
 from snugfit.data.names import label_of
@@ -33,27 +33,30 @@ def table_of(data: Any, spelling: Spelling, *, path: str | None = None, first: i
     columns = []
     for name, cells in named:
         label = label_of(name)
-        label = replace(label, unit=label.unit or column_of(cells, name).label.unit)
+        if not label.unit and (unit := own_label(cells, label).unit):
+            label = replace(label, unit=unit)
         columns.append(Column(name, label, cells, rows, spelling))
     return Table(columns, rows, path=path, is_piece=is_piece)
 
 
 def _is_sequence(cells: Any) -> bool:
-    return hasattr(cells, "__len__") and not isinstance(cells, str | Mapping) and getattr(cells, "ndim", 1) > 0
+    if type(cells) is Deferred or library_of(cells) == "polars":
+        return hasattr(cells, "__len__")
+    return hasattr(cells, "__len__") and not isinstance(cells, (str, Mapping)) and getattr(cells, "ndim", 1) > 0
 
 
 def _named_arrays(data: Any) -> list[tuple[str, Any]]:
-    if library_of(data) == "dask":
-        data = data.compute()
-    if library_of(data) == "xarray":
+    library = library_of(data)
+    if library == "polars" and hasattr(type(data), "get_columns"):
+        return list(zip(data.columns, data.get_columns(), strict=True))
+    if library == "dask":
+        return _named_arrays(data.compute())
+    if library == "xarray":
         return _from_xarray(data)
-    if library_of(data) == "pandas" and data.ndim == 2:
-        # Narwhals refuses repeated names and hides the index, which often is x.
-        index = [(name, data.index.get_level_values(name)) for name in data.index.names if name]
-        if not index and data.index.dtype.kind in "Mm":
-            index = [("index", data.index)]
-        index = [(name, cells) for name, cells in index if name not in data.columns]
-        return [(str(name), cells) for name, cells in [*index, *data.items()]]
+    if library == "pandas" and type(data).__name__.endswith("GroupBy"):
+        raise InputError("data is a pandas GroupBy; pass the frame itself, and name the groups' column with by=.")
+    if library == "pandas" and getattr(data, "ndim", None) == 2:
+        return _from_pandas(data)
     if isinstance(data, Mapping):
         return [(str(name), cells) for name, cells in data.items()]
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -77,6 +80,20 @@ def _named_arrays(data: Any) -> list[tuple[str, Any]]:
 @needs_polars
 def _collected(lazy: Any) -> Any:
     return lazy.collect()
+
+
+def _from_pandas(data: Any) -> list[tuple[str, Any]]:
+    """The index, which often is x, and then the columns. Narwhals hides the one and refuses repeated names."""
+    index = [(name, data.index.get_level_values(name)) for name in data.index.names if name]
+    if not index and data.index.dtype.kind in "Mm":
+        index = [("index", data.index)]
+    index = [(name, cells) for name, cells in index if name not in data.columns]
+    names, n_rows = data.columns.tolist(), len(data)
+    if set(map(type, names)) == {str} and data.columns.is_unique:
+        columns = [(name, Deferred(data, name, n_rows)) for name in names]
+    else:
+        columns = list(data.items())
+    return [(str(name), cells) for name, cells in index + columns]
 
 
 def _from_xarray(data: Any) -> list[tuple[str, Any]]:

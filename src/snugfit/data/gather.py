@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.data import sigmas
 from snugfit.data.column import Column
-from snugfit.data.convert import as_floats, library_of
+from snugfit.data.convert import FLOAT, as_floats, as_vector, library_of
 from snugfit.data.dataset import Dataset, Label, Rows, Source
 from snugfit.data.groups import group, keys_of
 from snugfit.data.points import on_axis, range_on_axis
 from snugfit.data.roles import Roles, choose, table_findings
 from snugfit.data.table import Table
 from snugfit.errors import Finding, InputError, listing
+from snugfit.frozen import frozen
 
 MOST_NAMED = 8  # Of the rows that were dropped.
-_FLOAT = np.dtype(np.float64)
 
 
 class NoPointsError(InputError):
@@ -62,14 +62,11 @@ def gather(
 
     `response` is the name on the formula's left side. With a table, the other arguments may name columns.
     """
-    if table is by is x_range is part is None and len(variables) == 1 and _are_clean(x, y):
-        plain = _plain_description(variables[0], response, len(y))
-        if sigma is None and x_sigma is None:
-            return Dataset(x[None], y, *plain)
-        if (of_y := _clean_sigma(sigma, "sigma", y)) and x_sigma is None:
-            return Dataset(x[None], y, *plain, *of_y)
-        if of_y and (of_x := _clean_sigma(x_sigma, "x_sigma", y)):
-            return Dataset(x[None], y, *plain, *of_y, of_x[0][None], of_x[1:])
+    if table is by is x_range is part is None and len(variables) == 1:
+        if not (is_clean := _are_clean(x, y)):
+            x, y = as_vector(x) if variables[0] == "x" or type(x) is np.ndarray else x, as_vector(y)
+        if (is_clean or _are_clean(x, y)) and (errors := _clean_sigmas(sigma, x_sigma, y)) is not None:
+            return Dataset(x[None], y, *_plain_description(variables[0], response, len(y)), *errors)
     chosen = choose(variables, response, x, y, table, sigma, x_sigma, by)
     keys = [keys_of(column) for column in chosen.by]
     check_alignment([*chosen.measured, *chosen.by], [len(c.values) for c in chosen.measured] + [len(k) for k in keys])
@@ -107,7 +104,7 @@ def gather(
     return _with_sigmas(dataset, chosen, points)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Points:
     """The rows that are kept (None for all), and where each column is known to have gaps."""
 
@@ -148,18 +145,29 @@ def _are_clean(x: Any, y: Any) -> bool:
     """Whether both are plain float64 vectors of one length with finite values, as a finite product shows."""
     return (
         type(x) is type(y) is np.ndarray
-        and x.dtype is y.dtype is _FLOAT
+        and x.dtype is y.dtype is FLOAT
         and x.strides == y.strides == (8,)
         and len(x) == len(y) > 0
         and math.isfinite(np.vdot(x, y))
     )
 
 
+def _clean_sigmas(sigma: Any, x_sigma: Any, y: Floats) -> tuple[Any, ...] | None:
+    """A Dataset's fields from `sigma` on, or None unless what was given is clean."""
+    if sigma is None and x_sigma is None:
+        return ()
+    if (of_y := _clean_sigma(sigma, "sigma", y)) is None or x_sigma is None:
+        return of_y
+    of_x = _clean_sigma(x_sigma, "x_sigma", y)
+    return of_x and (*of_y, of_x[0][None], of_x[1:])
+
+
 def _clean_sigma(given: Any, name: str, y: Floats) -> tuple[Floats, Label] | None:
     """A positive number or clean positive vector as one sigma for each y, with its label; otherwise None."""
     if type(given) is float:
         return (np.full(len(y), given), Label(str(given))) if 0 < given < math.inf else None
-    return (given, Label(name)) if _are_clean(given, y) and given.min() > 0 else None
+    vector = as_vector(given)
+    return (vector, Label(name)) if _are_clean(vector, y) and vector.min() > 0 else None
 
 
 @lru_cache(maxsize=64)

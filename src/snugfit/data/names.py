@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from snugfit.data.dataset import Label
 
@@ -38,6 +39,7 @@ _WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
 _LONGEST_NAME = 200
 
 
+@lru_cache(maxsize=1024)
 def label_of(header: str) -> Label:
     """A header as name and unit: "Time (s)", "Time [s]", "Time / s" and "Time/s" give "Time" and "s"."""
     if len(header) > _LONGEST_NAME:
@@ -57,6 +59,7 @@ def label_of(header: str) -> Label:
     return Label(header)
 
 
+@lru_cache(maxsize=1024)
 def stated_sigma(header: str) -> float | None:
     """The uncertainty that a header such as "T (s) ± 0.05" gives for all of its column, in the column's unit."""
     found = _STATED_SIGMA.search(header)
@@ -71,23 +74,31 @@ def is_unit(text: str) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
 def folded(name: str) -> str:
     """The name without case, spaces, underscores or the point of an abbreviation."""
     return re.sub(r"[\s_]+|(?<=[^\W\d])\.(?!\w)", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def matches(wanted: str, headers: Sequence[str], labels: Sequence[Label]) -> list[int]:
-    """Indices of the columns that `wanted` names, by the strictest spelling that any column meets."""
-    loose = folded(wanted)
-    return (
-        [i for i, header in enumerate(headers) if header == wanted]
-        or [i for i, label in enumerate(labels) if wanted in (label.name, str(label))]
-        or [
-            i
-            for i, (header, label) in enumerate(zip(headers, labels, strict=True))
-            if loose in (folded(header), folded(label.name), folded(str(label)))
-        ]
-    )
+class Names:
+    """The spellings to which columns answer, given each one's header, label, unit and aliases."""
+
+    def __init__(self, headings: Sequence[tuple[str, str, str | None, tuple[str, ...]]]) -> None:
+        self._tiers: list[dict[str, list[int]]] = [{}, {}, {}, {}]
+        for index, (header, name, unit, aliases) in enumerate(headings):
+            labels = {name, str(Label(name, unit))}
+            spellings = {header}, labels, set(map(folded, [header, *labels])), set(map(folded, aliases))
+            for tier, own in zip(self._tiers, spellings, strict=True):
+                for spelling in own:
+                    tier.setdefault(spelling, []).append(index)
+
+    def matches(self, wanted: str) -> Sequence[int]:
+        """Indices of the columns that `wanted` names, by the strictest spelling that any column meets."""
+        headers, labels, loose, aliases = self._tiers
+        return headers.get(wanted) or labels.get(wanted) or loose.get(bare := folded(wanted)) or aliases.get(bare, ())
+
+
+names_of = lru_cache(maxsize=16)(Names)
 
 
 def word_and_symbol(name: str) -> tuple[str, ...]:
@@ -101,12 +112,14 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+|±", spaced.casefold())
 
 
+@lru_cache(maxsize=1024)
 def is_bare_uncertainty(name: str) -> bool:
     """Whether the name says "uncertainty" without saying of what: "error", "Std. Dev."."""
     words = _words(name)
     return bool(words) and all(_UNCERTAINTY.fullmatch(word) for word in words)
 
 
+@lru_cache(maxsize=1024)
 def is_uncertainty_of(name: str, quantity: str) -> bool:
     """Whether the name marks the quantity's uncertainty: "err_time", "dy", "u[Load]", "Time uncertainty"."""
     words, own = _words(name), _words(quantity)

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from snugfit.data.cells import Kind, Spelling, decimal_mark, kind_of, plain, spl
 from snugfit.data.dataset import Label
 from snugfit.data.times import CellError, read_dates, read_durations
 from snugfit.forked import needs_polars
+from snugfit.frozen import frozen
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,9 +27,11 @@ _COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)")
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?)?$"
 # How many of a long column's cells are enough to tell how it is written.
 _SAMPLE = 1000
+# Digits above 1 play one part in the spelling of a number, so cells that differ only in those are examined once.
+_FEWER_DIGITS = str.maketrans("3456789", "2222222")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Reading:
     """A column's values (numbers, dates, durations or text), with the sigma and unit that its cells carry."""
 
@@ -47,7 +51,7 @@ def read_text(cells: Sequence[str], label: Label, spelling: Spelling) -> Reading
         cells = [found.expand(r"\1-\2-\3") if (found := _COMPACT_DATE.fullmatch(c)) else c for c in cells]
     if "," not in (spelling.decimal, spelling.likely_decimal) and "_" not in "".join(cells):
         with suppress(ValueError):
-            return Reading(np.array(list(map(float, cells))))
+            return Reading(np.fromiter(map(float, cells), float, len(cells)))
     cells = ["" if cell in (spelling.missing or ()) else cell for cell in map(plain, cells)]
     kinds = {i: kind for i, kind in enumerate(map(kind_of, cells)) if kind > Kind.MISSING}
     kinds = {i: Kind.NUMBER if kind is Kind.QUANTITY else kind for i, kind in kinds.items()}
@@ -99,10 +103,18 @@ def _read_alike(cells: list[str], kind: Kind, label: Label, spelling: Spelling) 
     return Reading(values, sigma, unit or None)
 
 
-def proven_marks(cells: Iterable[str]) -> Counter[str]:
-    """How many cells prove each decimal mark."""
-    numbers = filter(None, (split_number(plain(cell)) for cell in cells if kind_of(cell) is Kind.NUMBER))
-    return Counter(mark for number in numbers if (mark := decimal_mark(number.digits)) in (".", ","))
+def proven_marks(cells: Sequence[str]) -> Counter[str]:
+    """How many cells prove each decimal mark. If none could prove a comma, the count stops at two."""
+    text = plain(" ".join(cells))
+    could_prove_comma = "," in text or re.search(r"\.\d\d\d\.", text)
+    proofs = filter(None, (_proven_mark(cell.translate(_FEWER_DIGITS)) for cell in cells if not cell.isdigit()))
+    return Counter(islice(proofs, None if could_prove_comma else 2))
+
+
+@lru_cache(maxsize=2**12)
+def _proven_mark(cell: str) -> str:
+    number = split_number(plain(cell)) if kind_of(cell) is Kind.NUMBER else None
+    return mark if number and (mark := decimal_mark(number.digits)) in (".", ",") else ""
 
 
 def _doubtful_marks(digits: list[str], spelling: Spelling) -> dict[str, str | None]:

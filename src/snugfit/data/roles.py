@@ -1,7 +1,7 @@
 """The column that plays each part in a fit, and what to say about that choice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -14,9 +14,11 @@ from snugfit.data.sentinels import check_sentinels
 from snugfit.data.table import Table
 from snugfit.data.variables import as_column, choose_columns, is_key
 from snugfit.errors import Finding, InputError
+from snugfit.frozen import frozen
+from snugfit.lazy import cached_property
 
 
-@dataclass(frozen=True)
+@frozen
 class Roles:
     """The column that plays each part in a fit."""
 
@@ -27,7 +29,7 @@ class Roles:
     x_sigmas: list[Column | None]
     by: list[Column]
 
-    @property
+    @cached_property
     def measured(self) -> list[Column]:
         """Those that hold numbers."""
         return [*self.x, self.y, *filter(None, [self.sigma, *self.x_sigmas])]
@@ -35,7 +37,7 @@ class Roles:
 
 def as_meant(y: Any, sigma: Any, x_sigma: Any, by: Any) -> tuple[Any, Any, Any, Any]:
     """The arguments that may name columns. A whole-number sigma is a position only if y is one too."""
-    if not isinstance(y, Integral):
+    if not (sigma is x_sigma is None or isinstance(y, Integral)):
         sigma, x_sigma = (float(given) if isinstance(given, Integral) else given for given in (sigma, x_sigma))
     return y, sigma, x_sigma, by
 
@@ -55,7 +57,7 @@ def choose(
         y = response
     y, sigma, x_sigma, by = as_meant(y, sigma, x_sigma, by)
     by_columns = _by_columns(by, table)
-    named = [sigmas.named_column(choice, table) for choice in (sigma, x_sigma)]
+    named = sigmas.named_column(sigma, table), sigmas.named_column(x_sigma, table)
     x_columns, y_column = choose_columns(variables, x, y, table, [*by_columns, *filter(None, named)])
     if table is None and response and y_column.label == Label("y"):
         y_column = replace(y_column, label=Label(response))
@@ -69,7 +71,7 @@ def choose(
     x_sigmas = [
         sigmas.sigma_column(choice, "x_sigma", of, table) for choice, of in zip(choices, x_columns, strict=True)
     ]
-    for name, choice, meant in zip(("sigma", "x_sigma"), (sigma, x_sigma), named, strict=True):
+    for name, choice, meant in ("sigma", sigma, named[0]), ("x_sigma", x_sigma, named[1]):
         if meant in (*x_columns, y_column) and str(choice).isdigit():
             raise InputError(
                 f"{name} {choice} is taken as a column's position, but that column is being fitted. "
@@ -92,7 +94,8 @@ def table_findings(table: Table, chosen: Roles) -> list[Finding]:
     findings = list(table.findings)
     if table.path:
         findings += [finding for column in chosen.measured for finding in check_sentinels(column)]
-    findings += [finding for column in chosen.x for finding in serial_dates(column)]
+    for column in chosen.x:
+        findings += serial_dates(column)
     if chosen.sigma is None and chosen.covariance is None:
         findings += sigmas.unused_uncertainty(table, chosen.y, "y", chosen.measured)
     for column, x_sigma in zip(chosen.x, chosen.x_sigmas, strict=True):

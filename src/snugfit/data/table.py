@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from snugfit.data.cells import Kind, kind_of
 from snugfit.data.column import Column
 from snugfit.data.dataset import Rows
-from snugfit.data.names import folded, matches, word_and_symbol
+from snugfit.data.names import Names, folded, names_of, word_and_symbol
 from snugfit.errors import Finding, InputError, listing, suggestion
+from snugfit.lazy import cached_property
 
 if TYPE_CHECKING:
     import polars as pl
@@ -131,12 +132,13 @@ class Table:
     def cut(self, start: int, stop: int) -> "Table":
         """These rows as a piece. Only the first piece accounts for the lines that were skipped."""
         rows = Rows(self.rows.noun, self.rows.numbers[start:stop])
-        piece = self._with([replace(column, cells=column.cells[start:stop], rows=rows) for column in self._columns])
+        piece = self._with([replace(column, source=column.cells[start:stop], rows=rows) for column in self._columns])
         piece.rows, piece.lines_skipped = rows, 0 if start else self.lines_skipped
         return piece
 
     def _with(self, columns: Sequence[Column]) -> "Table":
         piece = copy(self)
+        vars(piece).pop("_names", None)
         piece._columns, piece.is_piece = tuple(columns), True
         return piece
 
@@ -146,10 +148,12 @@ class Table:
 
     def named(self, name: str) -> list[Column]:
         """The columns that this name may mean, forgiving case, spaces and a unit."""
-        found = matches(name, self.columns, [column.label for column in self._columns])
-        return [self._columns[index] for index in found] or [
-            column for column in self._columns if folded(name) in map(folded, column.aliases)
-        ]
+        found = self._names.matches(name)
+        return [self._columns[index] for index in found] if found else []
+
+    @cached_property
+    def _names(self) -> Names:
+        return names_of(tuple([(c.name, c.label.name, c.label.unit, c.aliases) for c in self._columns]))
 
     def partly_named(self, name: str) -> list[Column]:
         """The columns with a header such as "Length L", of which this is the word or the symbol.

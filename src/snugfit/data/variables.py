@@ -9,7 +9,7 @@ import numpy as np
 
 from snugfit.data.cells import Spelling
 from snugfit.data.column import Column, column_of
-from snugfit.data.convert import as_array, is_frame
+from snugfit.data.convert import as_array, is_flat_list, is_frame
 from snugfit.data.frames import table_of
 from snugfit.data.names import is_bare_uncertainty
 from snugfit.data.table import Table
@@ -22,7 +22,7 @@ _SHORTEST_CASELESS = 3
 
 def is_key(value: object) -> bool:
     """Whether the value could name a column."""
-    return isinstance(value, str | int | np.integer)
+    return isinstance(value, (str, int, np.integer))
 
 
 def variables_of(
@@ -38,7 +38,7 @@ def variables_of(
     `quoted` names stood in backticks and must be columns. `taken` holds what was given for y, the
     formula's left side, sigma, x_sigma and by: the columns named there never become variables.
     """
-    if table is None and type(x) is np.ndarray and x.ndim == 1 and "x" in names and not quoted:
+    if table is None and (x.ndim == 1 if type(x) is np.ndarray else is_flat_list(x)) and "x" in names and not quoted:
         return ("x",)
     if table is None and x is None:
         raise InputError("There is nothing to fit: give x and y, or data=.")
@@ -98,6 +98,8 @@ def _is_text(value: object) -> bool:
 def _columns_among(choices: Iterable[Any], table: Table) -> set[Column]:
     columns = set()
     for choice in choices:
+        if choice is None:
+            continue
         is_several = isinstance(choice, tuple | list) and len(choice) != len(table)
         for key in filter(is_key, choice if is_several else [choice]):
             with suppress(InputError):
@@ -144,6 +146,8 @@ def _no_variable(names: Sequence[str], table: Table | None, x: Any) -> str:
 
 def split_x(variables: Sequence[str], x: Any, n_points: int | None = None) -> list[Any]:
     """What `x` gives for each variable, or None. A matrix has a variable in each row, or else column."""
+    if x is None:
+        return [None] * len(variables)
     if isinstance(x, Mapping) and any(name in x for name in variables):
         return [x.get(name) for name in variables]
     if _has_names(x):
@@ -151,7 +155,7 @@ def split_x(variables: Sequence[str], x: Any, n_points: int | None = None) -> li
         if len(table.filled) == len(variables) == 1:
             return list(table.filled)
         return [table.column(name) for name in variables]
-    if x is None or not any(map(_NUMBERED.fullmatch, variables)):
+    if not any(map(_NUMBERED.fullmatch, variables)):
         return [x if name == "x" else None for name in variables]
     if is_key(x):
         return [None] * len(variables)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from snugfit.errors import InputError
+from snugfit.lazy import cached_property
 
 _MOST_EXAMINED = 2**18  # Bytes, to choose among the encodings.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -17,7 +18,7 @@ class Content:
     name: str
     store: Path | bytes
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of bytes."""
         return len(self.store) if isinstance(self.store, bytes) else self.store.stat().st_size
@@ -35,7 +36,8 @@ def decode(raw: bytes) -> str:
     """The text of Unicode or Western Windows bytes."""
     import chardet
 
-    encoding = chardet.detect(raw, max_bytes=_MOST_EXAMINED, include_encodings=_ENCODINGS)["encoding"]
+    allowed = _ENCODINGS if len(raw) > _MOST_EXAMINED else (*_ENCODINGS, "ascii")  # ASCII is the quickest to find.
+    encoding = chardet.detect(raw, max_bytes=_MOST_EXAMINED, include_encodings=allowed)["encoding"]
     if encoding is None:
         raise InputError("It is binary, or full of control characters; export it as CSV, Excel or Parquet.")
     return raw.decode(encoding, errors="replace")

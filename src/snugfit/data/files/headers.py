@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import islice
 
 from snugfit.data.cells import Kind, kind_of
 from snugfit.data.dataset import Label
 from snugfit.data.files.layout import COMMENT, Extent, is_blank, is_comment, is_wide
-from snugfit.data.files.split import SPACES, Row, aligned
+from snugfit.data.files.split import SPACES, Row, aligned, each_row
 from snugfit.data.names import is_unit, label_of
 
 _MOST_HEADER_ROWS = 4
@@ -39,7 +40,7 @@ def _block(above: Sequence[Row], extent: Extent, separator: str | None) -> list[
         cells = _spaced_names(row, extent) if separator == SPACES else row.cells
         if is_comment(row) and cells:
             cells = [re.sub(COMMENT + "+ *", "", cells[0]) or cells[0], *cells[1:]]
-        header = replace(row, cells=[" ".join(cell.replace("\0", "").split()) for cell in cells])
+        header = Row(row.number, [" ".join(cell.replace("\0", "").split()) for cell in cells], row.text)
         if not block and not header.cell(0) and not is_wide(header, extent.core):
             continue
         is_groups = len(block) == 1 and sum(map(bool, cells)) > 1
@@ -52,7 +53,7 @@ def _block(above: Sequence[Row], extent: Extent, separator: str | None) -> list[
 
 def _spaced_names(row: Row, extent: Extent) -> list[str]:
     """One name for each column from a line whose names may hold spaces, or none if they do not pair up."""
-    model = max(extent.body[:20], key=lambda data: sum(map(bool, data.cells)))
+    model = max(islice(each_row(extent.body), 20), key=lambda data: sum(map(bool, data.cells)))
     text = re.sub(COMMENT + "+", lambda mark: " " * len(mark[0]), row.text)
     words = row.cells if text == row.text else text.split()
     for names in (_PHRASE.findall(text), _NAME_AND_UNIT.findall(text), words):

@@ -14,7 +14,7 @@ from snugfit.data.dataset import Label
 from snugfit.data.files.content import Content, decode, needs_recoding
 from snugfit.data.files.layout import COMMENT, Grid
 from snugfit.data.files.plan import ReadingPlan, too_many_cells
-from snugfit.data.files.split import MOST_LINES_IN_CELL, SPACES, TOKEN, split_lines, split_rows
+from snugfit.data.files.split import MOST_LINES_IN_CELL, SPACES, TOKEN, each_row, split_lines, split_rows
 from snugfit.data.files.text import NO_TABLE, check_not_cut_off
 from snugfit.data.files.totals import add_tallies, without_totals
 from snugfit.data.parse import is_date_name
@@ -130,7 +130,7 @@ def _find_footer(content: Content, plan: ReadingPlan) -> tuple[int, int, list[in
 def _read_regular(body: Path | bytes, plan: ReadingPlan, skip: int, *, parse_numbers: bool) -> pl.DataFrame | None:
     """The rows in one pass, or None unless all are as regular as the head."""
     assert plan.separator
-    rows, columns = plan.extent.body, plan.text_columns()
+    rows, columns = each_row(plan.extent.body), plan.text_columns()
     if plan.separator == SPACES and any(row.text != " ".join(row.text.split()) for row in rows):
         return None
     has_comma = (plan.spelling.decimal or plan.spelling.likely_decimal) == ","

@@ -13,7 +13,8 @@ from enum import Enum, auto
 from itertools import takewhile
 
 from snugfit.data.cells import Kind, kind_of, plain, split_number
-from snugfit.data.files.split import Row
+from snugfit.data.column import Text
+from snugfit.data.files.split import Row, each_row
 from snugfit.data.names import is_unit
 from snugfit.errors import InputError
 
@@ -48,12 +49,27 @@ class Role(Enum):
 
 @dataclass(frozen=True)
 class Extent:
-    """The rows of the table, those above it, and the numbers of other rows that look like data."""
+    """The rows of the table, those above it, and the numbers of other rows that look like data.
+
+    A row of the body may be a Run.
+    """
 
     core: tuple[int, ...]
     above: list[Row]
     body: list[Row]
     left_out: list[int]
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows the table has."""
+        return sum(row.n_rows for row in self.body)
+
+    def column(self, index: int) -> Text:
+        """The table's cells in this column."""
+        cells = Text()
+        for row in self.body:
+            cells += row.column(index)
+        return cells
 
 
 def is_comment(row: Row) -> bool:
@@ -86,11 +102,10 @@ class Grid:
         marked = [row.cells[0] for row, found, mark in zip(rows, patterns, comments, strict=True) if found and mark]
         if len(marked) == sum(map(bool, patterns)) and all(re.fullmatch(r"#\w+", cell) for cell in marked):
             comments = [mark and not found for found, mark in zip(patterns, comments, strict=True)]
-        counts = Counter(
-            (found, tuple(max(kinds[i], Kind.NUMBER) for i in found))
-            for found, kinds, mark in zip(patterns, self.kinds, comments, strict=True)
-            if found and not mark
-        )
+        counts: Counter[tuple[tuple[int, ...], tuple[Kind, ...]]] = Counter()
+        for row, found, kinds, mark in zip(rows, patterns, self.kinds, comments, strict=True):
+            if found and not mark:
+                counts[found, tuple(max(kinds[i], Kind.NUMBER) for i in found)] += row.n_rows
         commonest = max(counts, key=lambda key: counts[key] * _WEIGHTS[min(len(key[0]), 3)], default=[()])
         self.core = core or commonest[0]
         self._core = frozenset(self.core)
@@ -128,13 +143,13 @@ class Grid:
         stretches = self._stretches() if self.core else []
         if not stretches:
             return None
-        main = max(stretches, key=lambda stretch: (sum(self.n_values[i] for i in stretch), stretch[0]))
+        main = max(stretches, key=lambda own: (sum(self.n_values[i] * self.rows[i].n_rows for i in own), own[0]))
         self._refuse_repeats(main, stretches)
         start = self._first_row(main[0])
         stop = self.stop_after(main) if is_whole else len(self.rows)
         return Extent(
             core=self.core,
-            above=list(self.rows[:start]),
+            above=list(each_row(self.rows[:start])),
             body=[self.rows[i] for i in range(start, stop) if self.roles[i] not in _GAPS],
             left_out=self.left_out(start, stop),
         )
@@ -143,7 +158,8 @@ class Grid:
         """The numbers of the rows outside a table, other than its header, that could be taken for data."""
         outside = [*range(start - 1), *range(stop, len(self.rows))] if len(self.core) > 1 else []
         after = set(takewhile(self._is_doubtful, range(stop, len(self.rows))))
-        return [self.rows[i].number for i in outside if self.is_solid(i) or (i in after and not self._is_summary(i))]
+        rows = (self.rows[i] for i in outside if self.is_solid(i) or (i in after and not self._is_summary(i)))
+        return [row.number for row in each_row(rows)]
 
     def _is_doubtful(self, index: int) -> bool:
         return self.roles[index] is Role.LABELLED or self._is_garbled(index)

@@ -1,10 +1,9 @@
 """The layout of a table, found from its first rows, and the Table that it makes of loaded cells."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from snugfit.data.column import Column, Text
 from snugfit.data.dataset import Rows
 from snugfit.data.files.headers import Heading, header_rows, headings
 from snugfit.data.files.layout import Extent, Grid
-from snugfit.data.files.split import SPACES, Row
+from snugfit.data.files.split import SPACES, Row, count_widths, each_row
 from snugfit.data.files.totals import without_totals
 from snugfit.data.parse import either_mark, proven_marks
 from snugfit.data.table import Table
@@ -42,7 +41,7 @@ class ReadingPlan:
 
     def text_columns(self) -> list[Text]:
         """The cells of the rows that the plan was made from."""
-        return [Text(row.cell(index) for row in self.extent.body) for index in range(len(self.headings))]
+        return [self.extent.column(index) for index in range(len(self.headings))]
 
     def table(self, cells: Sequence[Any], numbers: Any, n_lines: int, path: str, sheet: str | None = None) -> Table:
         """The table of these columns of cells, whose rows have these numbers among `n_lines`."""
@@ -68,7 +67,10 @@ class ReadingPlan:
 
     def whole_table(self, n_lines: int, path: str, sheet: str | None = None) -> Table:
         """The table, where the plan was made from all of its rows."""
-        numbers = np.array([row.number for row in self.extent.body])
+        body = self.extent.body
+        numbers: Any = range(body[0].number, body[-1].number + 1)
+        if len(numbers) > self.extent.n_rows:
+            numbers = np.array([n for row in body for n in range(row.number, row.number + row.n_rows)])
         return without_totals(self.table(self.text_columns(), numbers, n_lines, path, sheet))
 
 
@@ -89,7 +91,7 @@ def make_plan(
     if separator in (",", SPACES):
         _check_widths(extent, header, separator)
     width = max(len(row.cells) for row in [*header[-1:], *extent.body])
-    if width * len(extent.body) > 100 * sum(len(row.cells) for row in extent.body) + MOST_COLUMNS:
+    if width * extent.n_rows > 100 * sum(len(row.cells) * row.n_rows for row in extent.body) + MOST_COLUMNS:
         widest = max([*header[-1:], *extent.body], key=lambda row: len(row.cells))
         raise InputError(f"Line {widest.number} has {width:,} cells, far more than the rest; correct it.")
     likely = _likely_decimal(extent, separator, spelling)
@@ -100,29 +102,30 @@ def make_plan(
 
 def _likely_decimal(extent: Extent, separator: str | None, spelling: Spelling) -> str | None:
     """The decimal mark that the table as a whole suggests. Refuses 950 beside 1.200 where nothing settles it."""
-    sample = extent.body[:: len(extent.body) * len(extent.core) // _SAMPLED_CELLS + 1]
-    columns = [[row.cell(index) for row in sample] for index in extent.core]
-    marks = proven_marks(cell for cells in columns for cell in cells)
+    step = extent.n_rows * len(extent.core) // _SAMPLED_CELLS + 1
+    columns = [extent.column(index)[::step] for index in extent.core]
+    marks = proven_marks(list(chain.from_iterable(columns)))
     for cells in columns if separator in (";", "\t") and not marks and not spelling.decimal else ():
         grouped = next(filter(_GROUPED.fullmatch, cells), None)
         if grouped and any(len(cell) == 3 and cell.isdigit() for cell in cells):
-            raise InputError(f"At line {sample[cells.index(grouped)].number}, {grouped!r} {either_mark(grouped)}.")
-    if separator == ";" and not any("." in cell for cells in columns for cell in cells):
+            row = list(each_row(extent.body))[step * cells.index(grouped)]
+            raise InputError(f"At line {row.number}, {grouped!r} {either_mark(grouped)}.")
+    if separator == ";" and not any("." in "".join(cells) for cells in columns):
         return ","
     return next(iter(marks)) if len(marks) == 1 and marks.total() > 1 else None
 
 
 def _check_widths(extent: Extent, header: Sequence[Row], separator: str) -> None:
     """Refuse rows whose numbers the separator may have cut in two, which would shift the columns."""
-    usual = Counter(len(row.cells) for row in extent.body).most_common(1)[0][0]
+    usual = count_widths(extent.body).most_common(1)[0][0]
     width = max(len(row.cells) for row in header) if header and separator == "," else usual
-    fragment = re.compile(r"\d+(\.\d*)?([eE][-+]?\d+)?" if separator == "," else r"\d{3}([.,]\d*)?")
-    for row in extent.body:
-        if len(row.cells) <= width or kind_of(row.cell(width - 1)) <= Kind.TEXT:
+    fragment = r"\d+(\.\d*)?([eE][-+]?\d+)?" if separator == "," else r"\d{3}([.,]\d*)?"
+    for row in each_row(row for row in extent.body if len(row.cells) > width):
+        if kind_of(row.cell(width - 1)) <= Kind.TEXT:
             continue
         has_spilled = kind_of(row.cell(width)) > Kind.TEXT or (width - 1 not in extent.core and len(row.cells) > usual)
         if has_spilled and any(
-            left.lstrip("+-").isdigit() and fragment.fullmatch(right) for left, right in pairwise(row.cells)
+            left.lstrip("+-").isdigit() and re.fullmatch(fragment, right) for left, right in pairwise(row.cells)
         ):
             raise InputError(too_many_cells(row.number, width, separator))
 

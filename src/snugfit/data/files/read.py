@@ -97,6 +97,8 @@ def _store(path: Any) -> Path | bytes:
         raw = path.read()
         return raw.encode() if isinstance(raw, str) else bytes(raw)
     file = Path(os.path.expanduser(path)).absolute()
+    if file.is_file():
+        return file
     if file.is_dir():
         raise InputError("It is a folder; name a file in it.")
     if not file.exists():
@@ -104,10 +106,12 @@ def _store(path: Any) -> Path | bytes:
         raise InputError(f"There is no such file.{suggestion(file.name, neighbours)}")
     if file.is_char_device() and file != Path("/dev/stdin"):
         raise InputError("It is a device; name a file.")
-    return file if file.is_file() else file.read_bytes()
+    return file.read_bytes()
 
 
 def _read(content: Content, sheet: str | int | None, spelling: Spelling) -> Table:
+    if content.size <= SMALL_FILE:
+        content = Content(content.name, content.read())
     head = content.read(0, 4096)
     if not head.strip(b"\xef\xbb\xbf \t\r\n") and content.size == len(head):
         raise InputError("It is empty.")
@@ -121,12 +125,12 @@ def _read(content: Content, sheet: str | int | None, spelling: Spelling) -> Tabl
         raise InputError("It is compressed; unpack it first.")
     if is_parquet(content):
         return _read_parquet(content, spelling)
-    if JSON_START.match(decode(head)):
+    if JSON_START.match(text := decode(head)):
         if content.size > _MOST_JSON:
             raise InputError(f"It is past the limit of {_MOST_JSON >> 30} GB for JSON; save it as Parquet.")
         return table_of(columns_in(decode(content.read())), spelling, path=content.name)
     if content.size <= SMALL_FILE:
-        return read_small(content, spelling)
+        return read_small(text if content.size == len(head) else decode(content.read()), content.name, spelling)
     from snugfit.data.files.large_text import load
 
     return load(content, find_plan(content, spelling))

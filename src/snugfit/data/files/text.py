@@ -13,21 +13,21 @@ from snugfit.errors import InputError
 SMALL_FILE = 2**18
 # A large file's table is looked for in heads of these sizes, until one holds enough of its rows.
 _HEADS = (2**14, 2**17, 2**20, 2**24)
-_MOST_LINES = 200_000  # Of a head. Each is examined in Python.
+_MOST_LINES = 200_000  # Of a head. Each may be examined in Python.
 _ENOUGH_ROWS = 50
 NO_TABLE = "It holds no rows of numbers."
 
 
-def read_small(content: Content, spelling: Spelling) -> Table:
+def read_small(text: str, name: str, spelling: Spelling) -> Table:
     """The table in a file that is short enough to be examined row by row."""
-    lines = split_lines(decode(content.read()))
+    lines = split_lines(text)
     separator = find_separator(lines)
     plan = make_plan(split_rows(lines, separator), separator, spelling)
     if plan is None:
         raise InputError(NO_TABLE)
     if plan.extent.body[-1].number == len(lines):
         check_not_cut_off(plan.extent.body[-1], plan.extent.body[:-1], plan.extent.core)
-    return plan.whole_table(len(lines) - (not lines[-1]), content.name)
+    return plan.whole_table(len(lines) - (not lines[-1]), name)
 
 
 def check_not_cut_off(last: Row, earlier: list[Row], core: tuple[int, ...]) -> None:
@@ -56,5 +56,5 @@ def find_plan(content: Content, spelling: Spelling) -> ReadingPlan:
 
 def _is_settled(plan: ReadingPlan, size: int) -> bool:
     """Whether the head shows the table itself, and not a long list of settings."""
-    is_ample = size >= _HEADS[2] and len(plan.extent.body) > 2
-    return is_ample or (len(plan.extent.core) > 1 and len(plan.extent.body) >= _ENOUGH_ROWS)
+    is_ample = size >= _HEADS[2] and plan.extent.n_rows > 2
+    return is_ample or (len(plan.extent.core) > 1 and plan.extent.n_rows >= _ENOUGH_ROWS)

@@ -88,26 +88,39 @@ class _Figures:
             return math.nan
         if kind <= Kind.TEXT or self.values is None:
             return 1.0
-        value, recent = float(self.values[row]), self.values[-_RECENT:]
-        n, total, squares = (self._above_foot + _tally(self.values[-_MOST_ROWS:first])).tolist()
-        if n < _FEWEST_AVERAGED or not math.isfinite(value + squares):
+        value = float(self.values[row])
+        tally = (self._above_foot + _tally(self.values[-_MOST_ROWS:first])).tolist()
+        if tally[0] < _FEWEST_AVERAGED or not math.isfinite(value + tally[2]):
             return math.nan
-        place = min(int(Decimal(f"{v:.15g}").as_tuple().exponent) for v in [0, *recent[np.isfinite(recent)]])
-        slack = 0.75 * 10.0**place + 1e-9 * abs(value)
-        # A sum of hidden decimals strays from that of the rounded cells. So does the next step of a doubling series.
-        stray = math.sqrt(n) if abs(total) > 2.5 * math.sqrt(squares) else 1.0
-        if n >= _FEWEST_TOTALLED and value and abs(value - total) <= stray * slack:
-            return _CHANCE_OF_TOTAL
-        spread = math.sqrt(max(squares - total / n * total, 0.0) / (n - 1))
-        others = [spread, spread * math.sqrt(1 - 1 / n), spread / math.sqrt(n), n] if row > first else []
-        if any(abs(value - figure) <= slack for figure in [total / n, *others]):
-            return slack / (2 * spread) if 2 * spread > slack else 1.0
-        return math.nan
+        # Most cells disagree even at their own last decimal, which spares finding that of the column.
+        if math.isnan(_chance(value, _last_place(value), *tally, is_first=row == first)):
+            return math.nan
+        place = min(_last_place(v) for v in self.values[-_RECENT:].tolist() if math.isfinite(v))
+        return _chance(value, place, *tally, is_first=row == first)
 
     @cached_property
     def _above_foot(self) -> Floats:
         assert self.values is not None
         return self.earlier + _tally(self.values[:-_MOST_ROWS])
+
+
+def _last_place(value: float) -> int:
+    """The power of ten of the value's last decimal, or 0."""
+    return min(int(Decimal(f"{value:.15g}").as_tuple().exponent), 0)
+
+
+def _chance(value: float, place: int, n: float, total: float, squares: float, *, is_first: bool) -> float:
+    """As `_Figures.chance`, from the tally of a column that is rounded at this place."""
+    slack = 0.75 * 10.0**place + 1e-9 * abs(value)
+    # A sum of hidden decimals strays from that of the rounded cells. So does the next step of a doubling series.
+    stray = math.sqrt(n) if abs(total) > 2.5 * math.sqrt(squares) else 1.0
+    if n >= _FEWEST_TOTALLED and value and abs(value - total) <= stray * slack:
+        return _CHANCE_OF_TOTAL
+    spread = math.sqrt(max(squares - total / n * total, 0.0) / (n - 1))
+    others = [] if is_first else [spread, spread * math.sqrt(1 - 1 / n), spread / math.sqrt(n), n]
+    if any(abs(value - figure) <= slack for figure in [total / n, *others]):
+        return slack / (2 * spread) if 2 * spread > slack else 1.0
+    return math.nan
 
 
 def _restates(columns: Sequence[_Figures], row: int, first: int) -> bool:
