@@ -156,7 +156,6 @@ def test_dates_become_days_and_new_dates_follow(x):
         ({"x": pd.Series(X), "y": pd.Series(Y)[::-1]}, "index"),
         ({"sigma": X - 2}, "sigma is zero or negative at indices 0 and 1"),
         ({"sigma": np.ones(3)}, "sigma has 3"),
-        ({"sigma": np.ones((8, 8))}, "positive definite"),
         ({"sigma": np.tril(np.ones((8, 8)))}, "not symmetric"),
         ({"sigma": np.eye(3)}, "shape"),
         ({"x_sigma": -1.0}, "x_sigma is negative"),

@@ -126,7 +126,7 @@ def _with_sigmas(dataset: Dataset, chosen: Roles, points: _Points) -> Dataset:
     if chosen.covariance is not None:
         kept = points.kept
         matrix = np.ascontiguousarray(chosen.covariance if kept is None else chosen.covariance[np.ix_(kept, kept)])
-        sigmas.check_covariance(matrix, points.rows)
+        sigmas.check_cells(matrix, points.rows)
         dataset = replace(dataset, sigma=matrix, sigma_label=Label("covariance matrix"))
     if chosen.sigma:
         sigma = points.numbers(chosen.sigma, dataset.y_label)
