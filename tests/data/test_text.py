@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from snugfit import FitWarning, fit
 from snugfit.data import pieces
 from snugfit.data.files import large_text, read, split, text
+from snugfit.data.files.content import decode
 from snugfit.data.files.read import read_table
 from snugfit.data.gather import gather
 from snugfit.errors import InputError
@@ -474,3 +475,7 @@ def test_a_footer_that_starts_above_the_first_row_is_refused(monkeypatch):
     )
     with pytest.raises(InputError, match="no rows of numbers"):
         points("\0 \n -1\r" + rows + "Total 2.8916e+200 Total\r7.2608e+200 3.1651e+200 3.9087e+200\n")
+
+
+def test_unicode_far_below_an_ascii_head_is_kept():
+    assert decode(b"1.25,3.5\n" * 40_000 + "µ".encode()).endswith("µ")

@@ -120,7 +120,14 @@ def is_bare_uncertainty(name: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def is_uncertainty_of(name: str, quantity: str) -> bool:
+def marks_uncertainty(header: str, name: str, quantity: str, role: str) -> bool:
+    """Whether a column, by its header or its name, is the uncertainty of the quantity that is a fit's "x" or "y"."""
+    return _is_uncertainty_of(header, quantity) or any(
+        _is_uncertainty_of(name, other) for other in (quantity, role, *word_and_symbol(quantity))
+    )
+
+
+def _is_uncertainty_of(name: str, quantity: str) -> bool:
     """Whether the name marks the quantity's uncertainty: "err_time", "dy", "u[Load]", "Time uncertainty"."""
     words, own = _words(name), _words(quantity)
     if not own:

@@ -11,7 +11,7 @@ from snugfit.arrays import Floats
 from snugfit.data.column import Column, column_of
 from snugfit.data.convert import as_array
 from snugfit.data.dataset import Label, Rows
-from snugfit.data.names import is_bare_uncertainty, is_uncertainty_of, stated_sigma, word_and_symbol
+from snugfit.data.names import is_bare_uncertainty, marks_uncertainty, stated_sigma
 from snugfit.data.table import Table
 from snugfit.data.variables import as_column, is_key, split_x
 from snugfit.errors import Finding, InputError
@@ -143,12 +143,7 @@ def unused_uncertainty(table: Table, of: Column, role: str, used: Collection[Col
     """A finding if a column's name marks it as the uncertainty of `of`, which is the fit's "x" or "y"."""
     columns = table.filled
     free = [column for column in columns if column not in used]
-    found = [
-        column
-        for column in free
-        if any(is_uncertainty_of(name, of.label.name) for name in (column.label.name, column.name))
-        or any(is_uncertainty_of(column.label.name, name) for name in (role, *word_and_symbol(of.label.name)))
-    ]
+    found = [column for column in free if marks_uncertainty(column.name, column.label.name, of.label.name, role)]
     # A bare "error" belongs to the column on its left.
     after = columns[columns.index(of) + 1 :][:1] if of in columns else []
     found += [column for column in after if column in free and is_bare_uncertainty(column.label.name)]

@@ -20,6 +20,7 @@ from snugfit.api.result import Fit
 from snugfit.data.dataset import Dataset
 from snugfit.data.files.read import as_table
 from snugfit.data.roles import as_meant
+from snugfit.data.sigmas import covariance_root
 from snugfit.data.table import Table
 from snugfit.engine.problem import Loss
 from snugfit.errors import Finding, FitWarning, InputError, suggestion
@@ -132,6 +133,9 @@ def _posed(
             left_names(model)  # Raises for a parameter on the left side.
         resolved.append(model)
         keys.append(key)
+    for data in datasets.values():
+        if data.sigma is not None and data.has_cov:
+            covariance_root(data.sigma)  # Raises for a matrix that would fail every model.
     datasets = dict(zip(datasets, _on_common_rows(list(datasets.values())), strict=True))
     return resolved, [datasets[key] for key in keys]
 

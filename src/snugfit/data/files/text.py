@@ -19,7 +19,7 @@ NO_TABLE = "It holds no rows of numbers."
 
 
 def read_small(text: str, name: str, spelling: Spelling) -> Table:
-    """The table in a file that is short enough to be examined row by row."""
+    """The table in a file that is short enough to be examined as a whole."""
     lines = split_lines(text)
     separator = find_separator(lines)
     plan = make_plan(split_rows(lines, separator), separator, spelling)
