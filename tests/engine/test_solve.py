@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import snugfit as sf
 from snugfit.engine.linearisation import Linearisation
 from snugfit.engine.problem import QUICK_TOLERANCE, Problem
 from snugfit.engine.solve import solve
@@ -97,3 +98,13 @@ def test_a_shape_is_not_measured_from_constant_data():
     found = solve(Problem(formula_model("a*exp(-k*x) + c"), X[None, None] / 6, levels * np.ones(64), start))
     assert list(found.status) == ["undetermined"] * 3
     np.testing.assert_allclose(found.params[:, 2:], levels)
+
+
+def test_a_fit_that_ends_on_a_corner_has_the_slopes_of_its_own_side():
+    x = np.linspace(1, 5, 17)
+    y, start = 2 * np.exp(-x / 3) + 0.05 * np.sin(9 * x), {"a": 0, "b": -2}
+    with pytest.warns(sf.FitWarning):
+        fit = sf.fit("tan(erfcx(x)) * min(1e17*a, b)", x, y, start=start, search=False)
+    basis = fit.linearisation.basis
+    np.testing.assert_allclose(basis @ basis.T, [[1]])
+    assert "undetermined" in str(fit)

@@ -143,10 +143,11 @@ def _verdict(method: Method, memory: Record, out: Record, spent: bool, old_reach
     beyond = max(_CAUTION * rate, _FASTEST_RATE) ** 2 * memory.reach
     lands = method.loss == SQUARES and memory.damping == 0.0 and _CAUTION * rate < 1.0 and beyond <= allowed
     solved = arrived or (method.n_linear == q and (last or memory.predicted <= 0.01 * out.cost))
-    small = (solved or lands) and method.loss != POISSON
+    # A last step is not evaluated. Across a corner it would leave the factor with the slopes of the other side.
+    small = (solved or lands) and method.loss != POISSON and not (method.kinked and method.n_linear < q)
     for j in range(method.n_linear, q if small else 0):
         small &= abs(v[PROPOSAL, j] - v[BEST, j]) <= _SMALL_STEP * abs(v[BEST, j])
-    if solved or (small and not method.kinked):
+    if solved or small:
         if small:
             for j in range(q):
                 v[BEST, j] = v[PROPOSAL, j]
