@@ -105,3 +105,26 @@ def test_predict_takes_a_group_with_x():
         fit.predict(x)
     with pytest.raises(sf.InputError, match="no group 'z'"):
         fit.predict((x, "z"))
+
+
+@pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+@pytest.mark.parametrize(
+    ("formula", "start", "sizes", "offset"),
+    [
+        ("a*exp(-x/tau) + c", {"a": 4, "tau": 1.5, "c": 0}, (1, 1, 1), 0),
+        ("a*exp(-x/tau) + c", {"a": 4, "tau": 300, "c": 0}, (1, 1, 1), 0),
+        ("a*exp(-x/tau) + c", {"a": 4, "tau": 1.5, "c": 0}, (1e6, 1, 1e-6), 0),
+        ("a*exp(-((x - m)/s)**2) + c", {"a": 1, "m": 7, "s": 0.5, "c": 0}, (1, 1, 1), 0),
+        ("a + b*x + d*x**2 + e*x**3 + c*sin(x)", None, (1, 1, 1), 1e4),
+    ],
+)
+def test_a_small_fit_is_as_it_would_be_group_by_group(formula, start, sizes, offset, monkeypatch):
+    x, run = np.tile(np.linspace(0, 10, 20), 3), np.repeat([0, 1, 2], 20)
+    y = np.repeat(sizes, 20) * (5 * np.exp(-x / (2 + run)) + np.random.default_rng(0).normal(0, 0.1, 60))
+    shared = [] if sizes[0] > 1 else ["c"]
+    quick = sf.fit(formula, x + offset, y, by=run, shared=shared, start=start)
+    monkeypatch.setattr("snugfit.engine.shared._FEW_PARAMS", 0)
+    nested = sf.fit(formula, x + offset, y, by=run, shared=shared, start=start)
+    np.testing.assert_allclose(values(quick.params), values(nested.params), rtol=1e-7)
+    np.testing.assert_allclose(quick.cov, nested.cov, rtol=1e-6)
+    assert [finding.code for finding in quick.findings] == [finding.code for finding in nested.findings]

@@ -31,8 +31,8 @@ def over_groups(
     if isinstance(fixed, Mapping):
         refined = {str(name).partition("[")[0] for name in fixed if name not in base.params}
         common |= {base.index(name, "fixed") for name in fixed if name in base.params and name not in refined}
-    model = shared_model(base, _by_name_of(data), data.groups.labels, sorted(common))
-    start, bounds, fixed = (_for_each_group(model, given) for given in (starts_by_name(base, start), bounds, fixed))
+    model = shared_model(base, _by_name_of(data), data.groups.labels, frozenset(common))
+    start, bounds, fixed = [_for_each_group(model, given) for given in (starts_by_name(base, start), bounds, fixed)]
     _check_sizes(model, np.bincount(data.groups.codes, minlength=len(model.labels)), fixed)
     return model, with_groups(data), start, bounds, fixed
 
@@ -57,18 +57,20 @@ def with_groups(data: Dataset) -> Dataset:
 
 
 def _for_each_group(model: SharedModel, given: Any) -> Any:
-    if not isinstance(given, Mapping):
+    if given is None or not isinstance(given, Mapping):
         return given
     spread = {
         model.params[place]: given[name]
-        for index, name in enumerate(model.base.params)
+        for name, places in zip(model.base.params, model.places.T.tolist(), strict=True)
         if name in given
-        for place in model.places[:, index].tolist()
+        for place in places
     }
     return spread | {name: value for name, value in given.items() if name not in model.base.params}
 
 
 def _check_sizes(model: SharedModel, sizes: np.typing.NDArray[np.intp], fixed: Any) -> None:
+    if min(sizes.tolist()) >= len(model.base.params) - len(model.common):
+        return
     is_free = np.array([not (isinstance(fixed, Mapping) and name in fixed) for name in model.params])[model.places]
     is_free[:, list(model.common)] = False
     small = np.flatnonzero(sizes < is_free.sum(axis=1))

@@ -82,7 +82,7 @@ def _model(saved: Any, data: Dataset) -> Model:
     model = Model(*parts) if saved["owners"] is None else Combination(*parts, _pairs(saved["owners"]))
     if data.groups is not None:
         _require(np.array_equal(data.x[-1], data.groups.codes), "the groups")
-        common = _indices(saved["shared"], len(params)).tolist()
+        common = frozenset(_indices(saved["shared"], len(params)).tolist())
         model = shared_model(model, data.variables[-1], data.groups.labels, common)
     _require(model.variables == data.variables and variables, "the variables")
     return model

@@ -1,9 +1,11 @@
 """The groups that one or more key columns divide the rows into."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from snugfit.arrays import Ints
 from snugfit.data.column import Column
@@ -14,6 +16,9 @@ from snugfit.forked import needs_polars
 
 if TYPE_CHECKING:
     import polars as pl
+
+_FEW_ROWS = 2_000  # Up to this many, a dict numbers the groups before a query would have started.
+_Rows = NDArray[np.uint32]  # The type that Polars indexes by, and so need not check.
 
 
 def keys_of(column: Column) -> "pl.Series":
@@ -31,6 +36,8 @@ def keys_of(column: Column) -> "pl.Series":
             keys = pl.Series(dtype=pl.Object)
     else:
         keys = pl.Series(dtype=pl.Object)
+    if keys.dtype.is_integer():
+        return keys
     if keys.dtype == pl.Object or keys.dtype.is_nested():
         values = as_array(cells, column.name).reshape(-1)
         keys = pl.Series(values if values.dtype.kind == "f" else values.tolist())
@@ -62,27 +69,42 @@ def group_runs(names: Sequence[str], keys: Sequence["pl.Series"]) -> tuple[Group
 @needs_polars
 def group(names: Sequence[str], keys: Sequence["pl.Series"], kept: Ints | None) -> Groups:
     """The groups among the kept rows, in order of first appearance."""
-    import polars as pl
-
-    frame = pl.DataFrame({str(place): series for place, series in enumerate(keys)})
     if kept is not None:
-        frame = frame[kept]
-    first = frame.with_row_index().select(pl.col("index").first().over(frame.columns)).to_series().to_numpy()
-    is_first = first == np.arange(len(first), dtype=first.dtype)
-    distinct = pl.DataFrame([_whole_if_exact(series) for series in frame.filter(is_first)])
+        keys = [series[kept] for series in keys]
+    codes, firsts = (_number_few if len(keys[0]) <= _FEW_ROWS else _number_many)(keys)
+    distinct = [_whole_if_exact(series[firsts]) for series in keys]
     words = [map(str, series.to_list()) for series in distinct]
     return Groups(
         labels=tuple(map(", ".join, zip(*words, strict=True))),
-        codes=(np.cumsum(is_first) - 1)[first],
+        codes=codes,
         by=tuple(names),
-        keys=tuple(series.to_numpy() for series in distinct),
+        keys=tuple([series.to_numpy() for series in distinct]),
     )
+
+
+def _number_few(keys: Sequence["pl.Series"]) -> tuple[Ints, _Rows]:
+    """Each row's group, and each group's first row."""
+    cells = [series.to_physical().to_list() for series in keys]  # Python's own dates would lose nanoseconds.
+    first_of: dict[object, int] = {}
+    rows = cells[0] if len(cells) == 1 else zip(*cells, strict=True)
+    first = np.fromiter(map(first_of.setdefault, rows, count()), np.uint32)
+    firsts = np.fromiter(first_of.values(), np.uint32)
+    return firsts.searchsorted(first), firsts
+
+
+def _number_many(keys: Sequence["pl.Series"]) -> tuple[Ints, _Rows]:
+    import polars as pl
+
+    frame = pl.DataFrame({str(place): series for place, series in enumerate(keys)})
+    first = frame.with_row_index().select(pl.col("index").first().over(frame.columns)).to_series().to_numpy()
+    is_first = first == np.arange(len(first), dtype=first.dtype)
+    return (np.cumsum(is_first) - 1)[first], first[is_first]
 
 
 def _whole_if_exact(keys: "pl.Series") -> "pl.Series":
     import polars as pl
 
-    if keys.dtype != pl.String and not keys.dtype.is_float():
+    if not ((kind := keys.dtype).is_float() or isinstance(kind, pl.String)):
         return keys
     whole = keys.cast(pl.Int64, strict=False)
     return whole if whole.cast(keys.dtype).equals(keys) else keys

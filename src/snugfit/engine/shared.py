@@ -1,6 +1,9 @@
-"""Fits with shared parameters: the solver moves those, and each trial is a batch that refits every group."""
+"""Fits with shared parameters: the solver moves those, and each trial is a batch that refits every group.
 
-from collections.abc import Callable, Iterator
+A small one is first tried as a single formula, on the compiled loop.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,17 +11,25 @@ import numpy as np
 
 from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.blocks import Blocks, Groups, as_groups, blocks_at
-from snugfit.engine.drive import Results, drive
+from snugfit.engine.drive import Results, drive, run
 from snugfit.engine.evaluator import Totals
 from snugfit.engine.linearisation import point_rows
 from snugfit.engine.plan import plan_for
-from snugfit.engine.problem import Problem
+from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.rank import directions, lengths_of
 from snugfit.engine.solutions import Solutions, joined
 from snugfit.kernels import state
 from snugfit.kernels.opcodes import WIDTH
+from snugfit.model.shared import SharedModel
 
 Solver = Callable[[Problem], Solutions]
+
+# One formula is the quicker way up to this many parameters, and points times cells of its factor.
+_FEW_PARAMS, _LITTLE_WORK = 24, 500_000
+# From a start that needs more evaluations than this, the two ways may end in different minima.
+_NEAR_START = 12
+# It is as accurate unless ties enlarge an error, or one group's error exceeds another's, by more than this.
+_MOST_RATIO = 1e3
 
 
 class _Trial(NamedTuple):
@@ -31,7 +42,31 @@ class _Trial(NamedTuple):
 
 def solve_shared(problem: Problem, solve: Solver) -> Solutions:
     """Solve each fit of a SharedModel; `solve` is the engine's own, for the batches of groups."""
-    return joined([_SharedFit(problem.take(slice(fit, fit + 1)), solve).solve() for fit in range(problem.n_fits)])
+    fits, again = _as_one_formula(problem)
+    parts = [_SharedFit(problem.one(fit), solve).solve() for fit in again]
+    if fits is None:
+        return joined(parts)
+    if parts:
+        fits.put(np.array(again), joined(parts))
+    return fits
+
+
+def _as_one_formula(problem: Problem) -> tuple[Solutions | None, Sequence[int]]:
+    """The fits of a small model as it is spelled, and those of them that must be solved group by group."""
+    model = problem.model
+    assert isinstance(model, SharedModel)
+    n_params = len(model.params)
+    is_small = n_params <= _FEW_PARAMS and problem.y.shape[1] * (n_params + 1) ** 2 <= _LITTLE_WORK
+    if not is_small or problem.loss is not Loss.SQUARES or model.spelled is model:
+        return None, range(problem.n_fits)
+    spelled = replace(problem, model=model.spelled, max_evaluations=problem.max_evaluations or _NEAR_START)
+    plan = plan_for(spelled)
+    # The choice of a point's group is no corner in the parameters.
+    params, errors, _, outcomes = run(spelled, plan._replace(method=plan.method._replace(kinked=model.kinked)))
+    by_group = np.sort(errors.take(model.places, axis=1), axis=1)
+    is_even = (by_group[:, -1] <= _MOST_RATIO * by_group[:, 0]).all(axis=1)
+    is_sound = (outcomes["status"] == state.CONVERGED) & (outcomes["inflation"] <= _MOST_RATIO) & is_even
+    return Solutions(params, errors, outcomes, plan_for(problem).free), (~is_sound).nonzero()[0].tolist()
 
 
 def alike_groups(problem: Problem, groups: Groups) -> Iterator[tuple[Ints, Problem]]:

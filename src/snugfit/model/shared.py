@@ -1,7 +1,7 @@
 """One model over several groups of points, with some parameters in common."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -49,12 +49,22 @@ class SharedModel(Model):
     def is_pointwise(self) -> bool:
         return self.base.is_pointwise
 
-    @property
+    @cached_property
     def spelled(self) -> Model:
         """The same model as one formula that picks each point's parameters, if it is small and has a formula."""
-        if self.base.expression is None or len(self.params) > _MOST_SPELLED:
+        base = self.base
+        if base.expression is None or len(self.params) > _MOST_SPELLED:
             return self
-        return _spelled(self.base, self.params, tuple(map(tuple, self.places.T.tolist())))
+        # A backtick is in no user's name, while the groups' column may be named as a parameter is.
+        code, picks = symbol("`group"), {}
+        for name, own in zip(base.params, self.places.T.tolist(), strict=True):
+            picks[name] = symbol(self.params[own[0]])
+            for group, place in enumerate(own):
+                if place != own[0]:
+                    picks[name] = apply(
+                        "where", apply("gt", code, group - 0.5), symbol(self.params[place]), picks[name]
+                    )
+        return Model(base.text, self.params, (*base.variables, "`group"), substitute(base.expression, picks))
 
     def by_group(self, x: Floats) -> Iterator[tuple[int, Ints]]:
         """Each group that x, (n_variables, n_points), has points in, with the indices of those points."""
@@ -88,7 +98,8 @@ def base_of(model: Model) -> Model:
     return model.base if isinstance(model, SharedModel) else model
 
 
-def shared_model(base: Model, by: str, labels: Sequence[str], common: Sequence[int]) -> SharedModel:
+@lru_cache(maxsize=16)
+def shared_model(base: Model, by: str, labels: tuple[str, ...], common: frozenset[int]) -> SharedModel:
     """The model in which the parameters at `common` are shared, and each other is `name[label]` for each group."""
     names: list[str] = []
     places = np.empty((len(labels), len(base.params)), dtype=np.int64)
@@ -111,23 +122,10 @@ def shared_model(base: Model, by: str, labels: Sequence[str], common: Sequence[i
         base.name,
         derived,
         base=base,
-        labels=tuple(labels),
+        labels=labels,
         common=tuple(sorted(common)),
         places=places,
     )
-
-
-@lru_cache(maxsize=16)
-def _spelled(base: Model, params: tuple[str, ...], places: tuple[tuple[int, ...], ...]) -> Model:
-    assert base.expression is not None
-    # A backtick is in no user's name, while the groups' column may be named as a parameter is.
-    code, picks = symbol("`group"), {}
-    for name, own in zip(base.params, places, strict=True):
-        picks[name] = symbol(params[own[0]])
-        for group, place in enumerate(own):
-            if place != own[0]:
-                picks[name] = apply("where", apply("gt", code, group - 0.5), symbol(params[place]), picks[name])
-    return Model(base.text, params, (*base.variables, "`group"), substitute(base.expression, picks))
 
 
 def _for_group(formula: str, own: set[str], label: str) -> str:

@@ -11,9 +11,9 @@ from snugfit.engine.blocks import Groups, as_groups
 from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.shared import alike_groups
-from snugfit.engine.solutions import Solutions, Status
+from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve
-from snugfit.kernels.state import OUTCOME
+from snugfit.kernels.state import CONVERGED, NOT_FINITE, OUTCOME
 from snugfit.search.bulk.passes import solve_all
 from snugfit.search.domain import NotFiniteError, not_finite
 from snugfit.search.landmarks import landmarks_of
@@ -67,7 +67,7 @@ def _search_each(groups: Problem, seed: int) -> Solutions:
 def best_shared_fit(problem: Problem, *, is_started: bool, search: bool | None, seed: int) -> Found:
     """As `best_fit`, for a SharedModel."""
     found = _best(problem, is_started, search, seed)
-    if found.solutions.status[0] is Status.NOT_FINITE:
+    if found.solutions.outcomes["status"].item(0) == NOT_FINITE:
         _refuse(found.problem, searched=search is not False)
     return found
 
@@ -87,9 +87,9 @@ def _refuse(problem: Problem, *, searched: bool) -> None:
 def _best(problem: Problem, is_started: bool, search: bool | None, seed: int) -> Found:
     given = None
     if is_started or search is False:
-        started = replace(problem, start=np.nan_to_num(problem.start, nan=1.0))
+        started = problem if is_started else problem.with_start(np.nan_to_num(problem.start, nan=1.0))
         given = Found(started, solve(started))
-        if search is False or (not search and given.solutions.status[0] is Status.CONVERGED):
+        if search is False or (not search and given.solutions.outcomes["status"].item(0) == CONVERGED):
             return given
         is_fixed = np.isin(np.arange(problem.start.shape[1]), list(problem.fixed))
         problem = replace(problem, start=np.where(is_fixed, problem.start, np.nan))
