@@ -84,7 +84,8 @@ def group(names: Sequence[str], keys: Sequence["pl.Series"], kept: Ints | None) 
 
 def _number_few(keys: Sequence["pl.Series"]) -> tuple[Ints, _Rows]:
     """Each row's group, and each group's first row."""
-    cells = [series.to_physical().to_list() for series in keys]  # Python's own dates would lose nanoseconds.
+    # Python's own dates would lose nanoseconds.
+    cells = [(series.to_physical() if series.dtype.is_temporal() else series).to_list() for series in keys]
     first_of: dict[object, int] = {}
     rows = cells[0] if len(cells) == 1 else zip(*cells, strict=True)
     first = np.fromiter(map(first_of.setdefault, rows, count()), np.uint32)

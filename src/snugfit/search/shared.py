@@ -111,7 +111,10 @@ def _search(problem: Problem, seed: int) -> Found:
     best, *others = (_fit_from(problem, groups, values, seed) for values in _proposals(problem, groups, seed))
     for found in others:
         best = found if _is_better(found, best) else best
-    if groups.common.size and groups.own.size:
+    # Own parameters that are all linear have but one best value, which a fit that converged already holds.
+    held = groups.batch.fixed.union(groups.model.common)
+    is_settled = best.solutions.converged[0] and plan_for(replace(groups.batch, fixed=held)).is_direct
+    if groups.common.size and groups.own.size and not is_settled:
         again = _fit_from(problem, groups, best.solutions.params[0, groups.model.places[0, groups.common]], seed)
         best = again if _is_better(again, best) else best
     return best
