@@ -43,7 +43,7 @@ def _plan(
     max_evaluations: int | None,
     scale: float | None,
 ) -> Plan:
-    linear = _linear(model, fixed)
+    linear = model.linear(fixed)
     # Where weights depend on the parameters, no parameter can be solved for in one step.
     projected = linear if loss is Loss.SQUARES and x_is_exact else ()
     placed = fixed.union(projected)
@@ -61,11 +61,6 @@ def _plan(
     )
     is_linear, is_direct = len(linear) == len(free), len(projected) == len(free)
     return Plan(method, np.array(free, dtype=np.int64), _unbounded(len(model.params)), is_linear, is_direct)
-
-
-@lru_cache(maxsize=256)
-def _linear(model: Model, fixed: frozenset[int]) -> tuple[int, ...]:
-    return model.linear(fixed)
 
 
 @lru_cache(maxsize=64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -77,10 +78,7 @@ class Model:
 
     def linear(self, fixed: frozenset[int] = frozenset()) -> tuple[int, ...]:
         """The free parameters that can be solved for together, given the rest."""
-        if self.expression is None:
-            return ()
-        free = [name for index, name in enumerate(self.params) if index not in fixed]
-        return tuple(map(self.params.index, linear_names(self.expression, free)))
+        return () if self.expression is None else _linear(self.expression, self.params, fixed)
 
     @cached_property
     def _indices(self) -> dict[str, int]:
@@ -127,3 +125,9 @@ class Model:
         tape = self.tape_with_slopes if slopes else self.tape
         rows: Floats = evaluate(tape, np.asarray(params)[None], x, tape.outputs.size)[0]
         return rows
+
+
+@lru_cache(maxsize=256)
+def _linear(expression: Node, params: tuple[str, ...], fixed: frozenset[int]) -> tuple[int, ...]:
+    free = [name for index, name in enumerate(params) if index not in fixed]
+    return tuple(map(params.index, linear_names(expression, free)))
