@@ -7,10 +7,12 @@ from drawn import assert_tidy, curves, key_of, points_of
 from scipy import stats
 
 import snugfit as sf
+from snugfit.data.dataset import Label
 from snugfit.show.plot.batch import plot_curves, plot_parameters
 from snugfit.show.plot.bootstrap import plot_bootstrap
 from snugfit.show.plot.comparison import plot_comparison
 from snugfit.show.plot.profile import plot_profiles
+from snugfit.show.plot.scales import Scale
 
 TIME = np.linspace(0, 10, 24)
 
@@ -94,3 +96,8 @@ def test_panels_of_different_columns_do_not_take_the_first_one_s_name():
     first, second = decays([2, 3])
     fits = many("t", ["A1", "A2"], data={"t": TIME, "A1": first, "A2": second})
     assert [ax.get_ylabel() for ax in plot_curves(fits).axes] == ["", ""]
+
+
+def test_error_bars_near_the_largest_float_raise_no_warning():
+    scale = Scale(Label("a"), 0.0, 1.0).with_errors(np.array([0.5, 0.5]), np.array([1.5e308, 1.5e308]))
+    assert scale.low <= 0 < 1 <= scale.high

@@ -78,8 +78,8 @@ class Batch:
         """These fits, with NaN for each start that was not given, and with their points taken as independent."""
         block = self._block(fits)[0]
         problem = self._problem(fits, _where_x_is_known(block) if self._is_called else block)
-        if problem.fixed and (lacks_value := np.isnan(problem.start[:, list(problem.fixed)]).any(axis=1)).any():
-            return replace(problem, y=np.where(lacks_value[:, None], np.inf, problem.y))
+        if problem.fixed and (lacks_value := np.isnan(problem.start[:, list(problem.fixed)])).any():
+            return replace(problem, y=np.where(lacks_value.any(axis=1, keepdims=True), np.inf, problem.y))
         return problem
 
     def keep(self, fits: Chosen, problem: Problem, solutions: Solutions, constants: Floats) -> None:
