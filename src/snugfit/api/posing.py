@@ -31,7 +31,8 @@ def problem_for(model: Model, data: Dataset, parameters: Parameters, loss: Loss,
     """One fit, in the engine's terms."""
     sigma, cov_root = data.sigma, None
     if sigma is not None and data.has_cov:
-        sigma, cov_root = None, covariance_root(sigma)
+        cov_root = covariance_root(sigma)
+        sigma = None
     return Problem(
         model,
         data.x[None],
