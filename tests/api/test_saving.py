@@ -113,12 +113,15 @@ def test_an_altered_file_with_a_good_checksum_is_refused_or_usable(kind, path, n
         ("started", "solution", "params", 1, 4e-10),
         ("shared", "solution", "unit_errors", 3, "nan"),
         ("shared", "data", "y", 30, 1e308),
+        ("robust", "data", "y", 0, -1e308),
+        ("shared", "solution", "rank", None, 0),
     ],
 )
 def test_a_solution_that_does_not_suit_its_data_is_refused(kind, part, key, index, value, path):
     fit_of(kind).save(path)
     whole = json.loads(path.read_text())
-    whole["fit"][part][key][index] = value
+    holder, place = (whole["fit"][part], key) if index is None else (whole["fit"][part][key], index)
+    holder[place] = value
     path.write_text(json.dumps(whole | {"checksum": checksum(whole["fit"])}))
     with pytest.raises(sf.InputError, match="damaged"):
         sf.load(path)

@@ -50,7 +50,8 @@ def restored(content: Any) -> Fit:
         _require(not linear.began or np.isfinite(linear.fitted).all(), "the parameters")
         _require(solutions.factor is None or not np.isnan(linear.root).all() or not linear.root.size, "the factor")
         has_scatter = linear.began and np.isfinite(solutions.outcomes["scatter"][0])
-        _require(not has_scatter or np.isfinite(linear.pulls @ linear.pulls), "the residuals")
+        for residuals in (linear.standardised, linear.pulls) if has_scatter else ():
+            _require(np.isfinite(residuals @ residuals), "the residuals")
         noise_of(fit)
     return fit
 
@@ -104,6 +105,7 @@ def _solutions(saved: Any, problem: Problem, n_points: int) -> Solutions:
     params = _floats(saved, "params", (n_params,), is_finite=began)
     errors = _floats(saved, "unit_errors", (n_params,), is_finite=False)
     _require(not (errors < 0).any(), "unit_errors")
+    _require(not began or np.isfinite(errors[free]).sum() <= outcomes["rank"][0], "rank")
     if isinstance(model, SharedModel):
         return Solutions(params[None], errors[None], outcomes, free)
     factor, working = _floats(saved, "factor", (n_free + 1, n_free + 1), is_finite=False), None
