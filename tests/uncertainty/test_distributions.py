@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from snugfit.errors import InputError
 from snugfit.uncertainty.distributions import chi2_tails, critical_value, t_tails
@@ -26,3 +27,10 @@ def test_tails_keep_their_digits_when_tiny():
 def test_level_outside_zero_to_one_is_refused(level):
     with pytest.raises(InputError, match="between 0 and 1"):
         critical_value(level)
+
+
+@pytest.mark.parametrize("level", [1e-20, 0.1, 0.68, 0.95, 0.999999])
+@pytest.mark.parametrize("fewest", [1, 2])
+def test_many_quantiles_at_once_are_as_exact_as_one(level, fewest):
+    dof = np.append(np.geomspace(fewest, 1e7, 500), np.inf)
+    np.testing.assert_allclose(critical_value(level, dof), stats.t.isf((1 - level) / 2, dof), rtol=1e-12)

@@ -85,7 +85,8 @@ def test_many_groups_keep_their_own_noise():
 
 def test_memory_is_linear_in_the_groups():
     fit = many(1_500, [1.0])
-    str(many(3, [1.0]))
+    small = many(3, [1.0])
+    str(small), small.invert(5.0, group=0)  # Loads the code.
     tracemalloc.start()
     str(fit), fit.band(([1.0], 0)), fit.derive("`c[0]`/m").interval(), fit.invert(5.0, group=0).interval()
     fit.bootstrap(2, method="wild").interval(method="bca")

@@ -234,3 +234,10 @@ def test_a_streamed_parameter_on_a_bound_has_the_interval_of_the_profile(bounds)
     streamed, whole = (fit.interval(method="covariance")["c"] for fit in fits)
     assert fits[0].is_sampled and np.isnan(fits[0].stderr["c"])
     assert streamed == pytest.approx(whole, abs=0.01 * np.ptp(whole))
+
+
+@pytest.mark.parametrize(("factor", "loss"), [(np.nan, "poisson"), (1e200, "squares")])
+def test_a_hopeless_curve_of_a_batch_still_prints(factor, loss):
+    x = np.linspace(0.5, 20, 24)
+    y = np.round(100 * np.exp(-x / 6))
+    assert "tau" in str(sf.fit_many("a*exp(-x/tau)", x, [y, y * factor], loss=loss)[1])

@@ -112,3 +112,13 @@ def test_a_function_that_looks_at_all_of_x_is_refused():
     fit = sf.fit(since_first, t, since_first(t, 5, 3) + 0.01 * np.sin(9 * t), start=[4, 2])
     with pytest.raises(sf.InputError, match="depends on the others"):
         fit.invert(2.0)
+
+
+def test_errors_asked_for_later_ignore_changes_to_the_callers_arrays():
+    x = np.arange(20.0)
+    fit = sf.fit("a*exp(-x/tau)", x, 50 * np.exp(-x / 8) + np.random.default_rng(0).normal(size=20))
+    y, sigma = np.array([10.0, 30.0]), np.array([0.5, 1.0])
+    first, later = fit.invert(y, sigma=sigma), fit.invert(y, sigma=sigma)
+    expected = first.stderr, first.error, first.interval()
+    y[:], sigma[:], later.value[:] = 20.0, 9.0, 0.0
+    np.testing.assert_equal((later.stderr, later.error, later.interval()), expected)

@@ -17,10 +17,12 @@ from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Problem
 from snugfit.engine.rank import directions, lengths_of
 from snugfit.engine.solutions import Solutions
+from snugfit.kernels.covariance import covariance_root
 from snugfit.kernels.losses import robust_shares
 from snugfit.kernels.measure import KEPT_RESIDUAL, KEPT_WEIGHT, KEPT_X
 from snugfit.kernels.state import NOT_FINITE
 from snugfit.lazy import cached_property
+from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
 
 _PIECE = 8192
@@ -47,7 +49,7 @@ class Linearisation:
 
     def __init__(self, problem: Problem, solutions: Solutions) -> None:
         self.problem, self.solutions = problem, solutions
-        self.began = bool(solutions.outcomes["status"][0] < NOT_FINITE)
+        self.began = bool(solutions.outcomes["status"].item(0) < NOT_FINITE)
         self.rank = int(solutions.outcomes["rank"][0]) if self.began else 0
         solved = solutions.working
         self._model = solved.model if solved else problem.model
@@ -58,13 +60,14 @@ class Linearisation:
         """All the directions, in the working model's free parameters."""
         free, factor = self.solutions.free, self.solutions.factor
         assert factor is not None
+        vectors: Floats = np.zeros((free.size, free.size))
         if not self.began:
-            return np.zeros((free.size, free.size))
+            return vectors
         if self.rank == free.size:
-            return np.asarray(np.linalg.inv(factor[:-1, :-1]), dtype=np.float64)
+            covariance_root(np.ascontiguousarray(factor), vectors)
+            return vectors
         held = np.isnan(self.solutions.errors[:, free])
-        vectors: Floats = directions(factor[None], held, self.rank).vectors[0]
-        return vectors
+        return np.asarray(directions(factor[None], held, self.rank).vectors[0])
 
     def _in_params(self, vectors: Floats) -> Floats:
         working = self.solutions.working
@@ -79,7 +82,7 @@ class Linearisation:
 
     def rows(self, indices: Ints) -> Floats:
         """`root[indices]`, without forming the rest of it for a fit over groups."""
-        return self.root[indices]
+        return self.root.take(indices, axis=0)
 
     def moves(self, direction: Floats) -> Floats:
         """`root @ direction`, likewise."""
@@ -103,6 +106,11 @@ class Linearisation:
         model = self.problem.model
         yield np.arange(len(model.params)), slice(None), model.columns(self.solutions.params[0], x)[1:]
 
+    @property
+    def solved(self) -> tuple[Model, Floats]:
+        """The model and the parameters that were really solved, which give the curve most exactly."""
+        return self._model, self._params
+
     def values(self, x: Floats) -> Floats:
         """The fitted model at x, (n_variables, n)."""
         values: Floats = self._model.values(self._params[None], x)[0]
@@ -114,14 +122,19 @@ class Linearisation:
 
     def gradients(self, x: Floats) -> Floats:
         """The gradient of the model's value at each x, (rank, n)."""
-        vectors = self._vectors[:, : self.rank]
-        moving = vectors.any(axis=1)
-        out = np.empty((self.rank, x.shape[1]))
+        (moving, vectors), out = self._moving, np.empty((self.rank, x.shape[1]))
         # In pieces that stay in the cache, so that no whole Jacobian is formed.
         for piece in self._model.pieces(x.shape[1], _PIECE):
             columns = self._model.columns(self._params, x[:, piece])
-            out[:, piece] = vectors[moving].T @ columns[1 + self.solutions.free[moving]]
+            np.matmul(vectors, columns.take(moving, axis=0), out=out[:, piece])
         return out
+
+    @cached_property
+    def _moving(self) -> tuple[Ints, Floats]:
+        """The rows of the model's `columns` that the measured directions move, and those directions as rows."""
+        vectors = self._vectors[:, : self.rank]
+        moving = vectors.any(axis=1)
+        return 1 + self.solutions.free[moving], vectors[moving].T
 
     @cached_property
     def fitted(self) -> Floats:

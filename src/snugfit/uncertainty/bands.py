@@ -7,17 +7,18 @@ import numpy as np
 from snugfit.arrays import Floats, Ints
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
-from snugfit.engine.shared_linearisation import SharedLinearisation
 from snugfit.errors import InputError
 from snugfit.model.shared import SharedModel
 from snugfit.uncertainty.distributions import check_level, count_quantiles, critical_value
 from snugfit.uncertainty.fitted import Fitted, remembered
 from snugfit.uncertainty.intervals import ends_of
 from snugfit.uncertainty.noise import Noise
-from snugfit.uncertainty.spread import is_vast, noise_of, sigmas_of, unmeasured
+from snugfit.uncertainty.profile import is_always_parabolic
+from snugfit.uncertainty.spread import local_view, noise_of, sigmas_of, unmeasured
 
 # The noise rule holds a few hundred numbers for each point, so a long band is made in pieces.
 PIECE = 4096
+_SIDES = np.array([[-1.0], [1.0]])
 
 
 def band(
@@ -39,7 +40,7 @@ def band(
 
 def _edges(fit: Fitted, x: Floats, level: float, kind: str, sigma: Floats | None) -> Floats:
     curve = fit.linearisation.values(x)
-    margins = curve_margins(fit, x, curve, level) * [[-1], [1]]
+    margins = curve_margins(fit, x, curve, level) * _SIDES
     is_counts = fit.problem.loss is Loss.POISSON
     if kind == "prediction" and is_counts and sigma is None:
         # The band's middle serves as the mean, since a curve that touches zero may truly be well above it.
@@ -49,7 +50,7 @@ def _edges(fit: Fitted, x: Floats, level: float, kind: str, sigma: Floats | None
         return np.where(np.isfinite(high), counts, [low, high])
     if kind == "prediction":
         error, dof = reading_error(fit, x, curve, level, sigma, with_x_sigma=True)
-        margins = np.hypot(margins, error * critical_value(level, dof)) * [[-1], [1]]
+        margins = np.hypot(margins, error * critical_value(level, dof)) * _SIDES
     return np.maximum(curve + margins, 0.0) if is_counts else curve + margins
 
 
@@ -58,11 +59,12 @@ def curve_margins(fit: Fitted, x: Floats, curve: Floats, level: float) -> Floats
 
     It is the tangent's band, stretched to hold the curve at each end of every profiled interval.
     """
-    noise, directions = curve_directions(fit, x)
-    margins = np.tile(noise.half_width(directions, level), (2, 1))
+    margins = np.array([curve_noise(fit, x).half_width(curve_directions(fit, x), level)] * 2)
     if fit.problem.loss is Loss.POISSON:
         # A mean that came out low has too small an error. This is the next term of a band on the log scale.
         margins[1] *= 1 + np.fmin(margins[1] / np.maximum(curve, 0.0), 1.0) / 2
+    if is_always_parabolic(fit):
+        return margins
     _, extremes, refits = ends_of(fit, level)
     if len(extremes):
         moves = (np.array([refit.values(x) for refit in refits]) if refits else fit.model.values(extremes, x)) - curve
@@ -70,21 +72,23 @@ def curve_margins(fit: Fitted, x: Floats, curve: Floats, level: float) -> Floats
     return margins
 
 
-def curve_directions(fit: Fitted, x: Floats) -> tuple[Noise, Floats]:
-    """As `parameter_directions`, for the curve's value at each x; infinite where the data leave it open."""
-    linear, noise = fit.linearisation, noise_of(fit)
+def curve_noise(fit: Fitted, x: Floats) -> Noise:
+    """The noise that takes `curve_directions`."""
+    return noise_of(fit).within(x[-1].astype(np.int64)) if local_view(fit) else noise_of(fit)
+
+
+def curve_directions(fit: Fitted, x: Floats) -> Floats:
+    """The direction of the curve's value at each x; infinite where the data leave it open."""
+    linear, local = fit.linearisation, local_view(fit)
     if not linear.began:
-        return noise, np.full((x.shape[1], 1), np.nan)
-    if isinstance(linear, SharedLinearisation) and is_vast(fit):
-        noise, directions = noise.within(x[-1].astype(np.int64)), linear.local_gradients(x).T
-    else:
-        directions = linear.gradients(x).T
+        return np.full((x.shape[1], 1), np.nan)
+    directions = (local.local_gradients(x) if local else linear.gradients(x)).T
     if np.isinf(fit.solutions.errors).any():
         is_open = np.empty(x.shape[1], dtype=bool)
         for places, points, jacobian in linear.jacobians(x):
             is_open[points] = unmeasured(fit, places, jacobian.T)
         directions[is_open] = np.inf
-    return noise, directions
+    return directions
 
 
 def stated_sigma(sigma: Any, shape: tuple[int, ...]) -> Floats | None:
@@ -92,7 +96,7 @@ def stated_sigma(sigma: Any, shape: tuple[int, ...]) -> Floats | None:
     if sigma is None:
         return None
     try:
-        values = np.broadcast_to(np.asarray(sigma, dtype=np.float64), shape).ravel()
+        values = np.broadcast_to(np.asarray(sigma, dtype=np.float64), shape).flatten()
     except (TypeError, ValueError):
         raise InputError(f"sigma must be a number, or one for each new point, of shape {shape}.") from None
     if not ((values >= 0) & (values < np.inf)).all():

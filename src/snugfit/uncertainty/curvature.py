@@ -18,12 +18,12 @@ _EMPTY = 1e-4
 
 def touches_zero(fit: Fitted) -> bool:
     """Whether a model of counts is next to zero at some point."""
-    return fit.problem.loss is Loss.POISSON and bool(fit.linearisation.fitted.min() < _EMPTY)
+    return fit.problem.loss is Loss.POISSON and bool(fit.linearisation.fitted.min(initial=np.inf) < _EMPTY)
 
 
 def is_empty(fit: Fitted) -> bool:
     """Whether it is so at every point, as when nothing was counted. Its tangent then says nothing."""
-    return fit.problem.loss is Loss.POISSON and bool(fit.linearisation.fitted.max() < _EMPTY)
+    return touches_zero(fit) and bool(fit.linearisation.fitted.max() < _EMPTY)
 
 
 def may_bend(fit: Fitted, directions: Floats, reaches: Floats) -> Bools:
@@ -41,14 +41,18 @@ def may_bend(fit: Fitted, directions: Floats, reaches: Floats) -> Bools:
     ):
         return np.ones(len(directions), dtype=bool)
     points = sample_of(fit)
-    x, sigma = fit.data.x[:, points], np.broadcast_to(sigmas_of(fit), fit.n_points)[points]
+    x, sigma = fit.data.x[:, points], sigmas_of(fit)
     moves = directions / lengths_of(directions)[:, None] * reaches[:, None]
-    moves = np.concatenate([moves, -moves])
     with np.errstate(all="ignore"):
+        shifts, tangents = moves @ linear.root.T, moves @ linear.gradients(x)
+        ends = fit.solutions.params + np.concatenate([shifts, -shifts])
         # A Python function may refuse parameters beyond their bounds.
-        allowed = np.clip(fit.solutions.params + moves @ linear.root.T, *problem.bounds)
-        tangents = moves @ linear.gradients(x) / sigma
-        misses = (fit.model.values(allowed, x) - linear.fitted[points]) / sigma - tangents
-        straight = np.einsum("ij,ij->i", misses, misses) < SKEW**2 * np.einsum("ij,ij->i", tangents, tangents)
-    bends: Bools = ~straight.reshape(2, -1).all(axis=0)
+        allowed = np.clip(ends, *problem.bounds) if problem.is_bounded else ends
+        misses = (fit.model.values(allowed, x) - linear.fitted[points]).reshape(2, *tangents.shape)
+        misses[0] -= tangents
+        misses[1] += tangents
+        if not isinstance(sigma, float):
+            misses, tangents = misses / sigma[points], tangents / sigma[points]
+        straight = np.vecdot(misses, misses) < SKEW**2 * np.vecdot(tangents, tangents)
+    bends: Bools = ~(straight[0] & straight[1])
     return bends

@@ -4,7 +4,8 @@ The error is that of the formula's tangent. The interval of a formula of one par
 mapped through it. That of several is symmetric unless the formula or the model bends, and then a profile.
 """
 
-from functools import lru_cache, partial
+import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError, listing, suggestion
 from snugfit.expr.graph import substitute, symbol
 from snugfit.expr.parse import parse
+from snugfit.lazy import cached_property
 from snugfit.model.model import Model
 from snugfit.uncertainty.curvature import SKEW, is_empty, may_bend
 from snugfit.uncertainty.estimate import Estimate
@@ -31,15 +33,31 @@ def derive(fit: Fitted, expression: str) -> Estimate:
     if not isinstance(expression, str):
         raise InputError(f"derive takes a formula as text, such as '2*{fit.model.params[0]}', not {expression!r:.60}.")
     name, formula = read_quantity(fit.model, expression)
-    quantity = Quantity(fit, formula)
-    direction, errors = quantity.direction[None], fit.solutions.errors[0, quantity.used]
-    stderr = np.array([float(lengths_of(direction)[0]) * fit.noise_scale if quantity.used.size else 0.0])
-    if unmeasured(fit, quantity.used, quantity.gradient[None, quantity.used])[0]:
-        stderr[0] = np.inf
-    elif (np.isnan(errors).any() and not direction.any()) or not np.isfinite(quantity.value):
-        stderr[0] = np.nan
-    error = float(errors_to_quote(noise_of(fit), direction, stderr)[0])
-    return Estimate(name, quantity.value, float(stderr[0]), error, partial(_ends, quantity, float(stderr[0])))
+    return _Derived(name, Quantity(fit, formula))
+
+
+class _Derived(Estimate):
+    def __init__(self, name: str, quantity: Quantity) -> None:
+        self.name, self.value, self._quantity = name, quantity.value, quantity
+
+    @cached_property
+    def stderr(self) -> float:
+        quantity = self._quantity
+        fit, used, length = quantity.fit, quantity.used, math.hypot(*quantity.direction.tolist())
+        errors = fit.solutions.errors[0].take(used).tolist()
+        if math.inf in errors and unmeasured(fit, used, quantity.gradient[None, used])[0]:
+            return math.inf
+        if (not length and any(map(math.isnan, errors))) or not math.isfinite(self.value):
+            return math.nan
+        return length * fit.noise_scale if errors else 0.0
+
+    @cached_property
+    def error(self) -> float:
+        noise, direction = noise_of(self._quantity.fit), self._quantity.direction
+        return float(errors_to_quote(noise, direction[None], np.array([self.stderr]))[0])
+
+    def _ends(self, level: float) -> tuple[float, float]:
+        return _ends(self._quantity, self.stderr, level)
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,6 @@
 """A quantity that follows from a fit, with its uncertainty."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,31 @@ from snugfit.uncertainty.distributions import check_level
 _MOST_LINES = 20
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(ABC):
     """A value and its textbook `stderr`: numbers, or arrays for several readings.
 
     `error` is the ± to quote, which exceeds `stderr` where the residuals clearly contradict the textbook.
     `note` says what else to know, such as that the value lies beyond the data. Where the value is a date,
-    its errors are in days.
+    its errors are in days. All but the value is worked out when first asked for.
     """
 
     name: str
     value: Any
-    stderr: Any
-    error: Any
-    _ends: Callable[[float], tuple[Any, Any]]
-    note: str | None = None
+
+    @property
+    @abstractmethod
+    def stderr(self) -> Any: ...
+
+    @property
+    @abstractmethod
+    def error(self) -> Any: ...
+
+    @property
+    def note(self) -> str | None:
+        return None
+
+    @abstractmethod
+    def _ends(self, level: float) -> tuple[Any, Any]: ...
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:
         """The (low, high) that allows for the noise and for curvature, as `Fit.interval` does."""

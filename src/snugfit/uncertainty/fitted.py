@@ -82,12 +82,12 @@ class Fitted:
         """The points that were used."""
         return len(self.data.y)
 
-    @property
+    @cached_property
     def dof(self) -> int:
         """Degrees of freedom: the points, less the independent quantities measured from them."""
         return int(self.solutions.dof[0])
 
-    @property
+    @cached_property
     def noise_scale(self) -> float:
         """The factor on the sigmas that the errors assume; without sigmas, the scatter of the points."""
         return float(scale_and_errors(self.problem, self.solutions, self.sigma_kind)[0][0])
@@ -125,6 +125,7 @@ class Fitted:
         return self.data.y - self.linearisation.fitted
 
     @property
+    @np.errstate(all="ignore")
     def r_squared(self) -> float:
         """The share of y's variation about its mean that the model explains, weighted by sigma if given."""
         if not self.n_points:
@@ -133,6 +134,7 @@ class Fitted:
         return float(1 - (residuals @ residuals) / total) if total > 0 and np.ptp(self.data.y) > 0 else np.nan
 
 
+@np.errstate(all="ignore")
 def variation(fit: Fitted, shares: Floats | None = None) -> float:
     """The ssr of the best constant, with each point at this share of its weight."""
     problem, y = fit.problem, fit.data.y
@@ -148,9 +150,10 @@ def variation(fit: Fitted, shares: Floats | None = None) -> float:
 def remembered(function: Callable[[Fitted], T]) -> Callable[[Fitted], T]:
     """Make a function of a fit run once for each fit."""
 
+    key = (function.__module__, function.__qualname__)
+
     @wraps(function)
     def recall(fit: Fitted) -> T:
-        key = (function.__module__, function.__qualname__)
         if key not in fit.memory:
             fit.memory[key] = function(fit)
         return cast(T, fit.memory[key])

@@ -87,7 +87,7 @@ def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
     errors, best = fit.solutions.errors[0], fit.solutions.params[0]
     reaches = parameter_reaches(fit, level) if method == "auto" else np.full(best.size, plain_reach(fit, level))
     half = np.multiply(errors, reaches, out=errors.copy(), where=np.isfinite(errors) & (errors != 0))
-    values = np.clip([best - half, best + half], *fit.problem.bounds).T
+    values = np.array([best - half, best + half]).clip(*fit.problem.bounds).T
     if fit.is_sampled and fit.linearisation.began:
         for index in np.flatnonzero(np.isnan(errors)).tolist():
             values[index] = _released(fit, index, float(reaches[index]))

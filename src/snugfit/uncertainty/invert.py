@@ -4,9 +4,9 @@ Its interval holds every x at which the reading lies inside the band for a new p
 Fieller's interval, which is lopsided or open when the slope is poorly known.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,17 @@ from snugfit.data.convert import DAY
 from snugfit.data.points import as_x, range_on_axis
 from snugfit.engine.rank import lengths_of
 from snugfit.errors import InputError, listing
-from snugfit.uncertainty.bands import PIECE, curve_directions, curve_margins, reading_error, reading_sigma, stated_sigma
+from snugfit.frozen import frozen
+from snugfit.lazy import cached_property
+from snugfit.uncertainty.bands import (
+    PIECE,
+    curve_directions,
+    curve_margins,
+    curve_noise,
+    reading_error,
+    reading_sigma,
+    stated_sigma,
+)
 from snugfit.uncertainty.distributions import critical_value
 from snugfit.uncertainty.estimate import Estimate
 from snugfit.uncertainty.fitted import Fitted
@@ -40,37 +50,46 @@ def invert(
             "invert needs the curve at any single x, but this function's value at one x depends on the "
             "others, as with x[0] or x.mean(). Work that number out once, outside the function, and fit again."
         )
-    if not isinstance(n_readings, Integral) or n_readings < 1:
+    if not isinstance(n_readings, (int, np.integer)) or n_readings < 1:
         raise InputError(f"n_readings is {n_readings!r}; use a whole number, 1 or more, or sigma=0 for an exact y.")
     given = _checked(y)
-    flat, stated, limits = (
-        given.ravel(),
-        stated_sigma(sigma, given.shape),
-        range_on_axis(x_range, fit.data.x_labels[:1]),
-    )
+    flat, stated = given.ravel(), stated_sigma(sigma, given.shape)
+    limits = range_on_axis(x_range, fit.data.x_labels[:1])
     with np.errstate(all="ignore"):
         x = _roots(fit, curve, flat, limits)
-        pieces = [
-            _Readings(fit, curve, x[piece], flat[piece], None if stated is None else stated[piece], int(n_readings))
-            for piece in fit.model.pieces(x.size, PIECE)
-        ]
-        stderr, error = np.hstack([readings.errors() for readings in pieces])
+    return _Unknowns(_Readings(fit, curve, x, flat, stated, int(n_readings)), given.shape, limits)
 
-    def ends(level: float) -> tuple[Any, Any]:
+
+class _Unknowns(Estimate):
+    def __init__(self, readings: "_Readings", shape: tuple[int, ...], limits: tuple[float, float] | None) -> None:
+        self._readings, self._shape, self._limits = readings, shape, limits or (-np.inf, np.inf)
+        self.name = readings.fit.data.x_labels[0].name
+        self.value = self._shaped(_on_calendar(readings.fit, readings.x.copy()))
+
+    @cached_property
+    def stderr(self) -> Any:
+        return self._shaped(self._readings.in_pieces(_Readings.stderr))
+
+    @cached_property
+    def error(self) -> Any:
+        return self._shaped(self._readings.in_pieces(_Readings.error))
+
+    @property
+    def note(self) -> str | None:
+        return _note(self._readings.fit, self._readings.curve, self._readings.x)
+
+    def _ends(self, level: float) -> tuple[Any, Any]:
+        ends = np.clip(self._readings.in_pieces(lambda readings: readings.ends(level)), *self._limits)
         with np.errstate(all="ignore"):
-            found = np.hstack([readings.ends(level) for readings in pieces])
-            low, high = np.clip(found, *(limits or (-np.inf, np.inf)))
-        return shaped(_on_calendar(fit, low)), shaped(_on_calendar(fit, high))
+            low, high = _on_calendar(self._readings.fit, ends)
+        return self._shaped(low), self._shaped(high)
 
-    def shaped(values: Any) -> Any:
-        one = values.reshape(given.shape)[()]
+    def _shaped(self, values: Any) -> Any:
+        one = values.reshape(self._shape)[()]
         return float(one) if isinstance(one, float) else one
 
-    name = fit.data.x_labels[0].name
-    return Estimate(name, shaped(_on_calendar(fit, x)), shaped(stderr), shaped(error), ends, _note(fit, curve, x))
 
-
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Readings:
     """New values of y and their roots x. Each is the mean of `count` with this `sigma`, or as noisy as the data."""
 
@@ -81,19 +100,35 @@ class _Readings:
     sigma: Floats | None
     count: int
 
-    def errors(self) -> tuple[Floats, Floats]:
-        """The textbook error of each root, and the error to quote."""
+    def in_pieces(self, function: Callable[["_Readings"], Floats]) -> Floats:
+        """A function of the readings, worked out for a few thousand at a time."""
+        pieces = [
+            replace(self, x=self.x[piece], y=self.y[piece], sigma=None if self.sigma is None else self.sigma[piece])
+            for piece in self.fit.model.pieces(self.x.size, PIECE)
+        ]
+        with np.errstate(all="ignore"):
+            return np.hstack([function(piece) for piece in pieces])
+
+    def stderr(self) -> Floats:
+        """The textbook error of each root."""
         fit, points = self.fit, self.curve.points(self.x)
-        (noise, directions), slopes = curve_directions(fit, points), np.abs(self.curve.slopes(self.x))
-        of_curve = lengths_of(directions) * fit.noise_scale
         of_reading = reading_sigma(fit, points, self.y) if self.sigma is None else self.sigma
         if self.sigma is None or fit.data.sigma is not None:
             of_reading = of_reading * fit.noise_scale
-        stderr = np.hypot(of_curve, of_reading / np.sqrt(self.count)) / slopes
-        if not noise.contradiction:
-            return stderr, stderr
-        of_reading = reading_error(fit, points, self.y, 0.95, self.sigma)[0] / np.sqrt(self.count)
-        return stderr, np.hypot(errors_to_quote(noise, directions, of_curve), of_reading) / slopes
+        return self._along_x(lengths_of(curve_directions(fit, points)) * fit.noise_scale, of_reading)
+
+    def error(self) -> Floats:
+        """The error to quote for each root."""
+        fit, points = self.fit, self.curve.points(self.x)
+        if not (noise := curve_noise(fit, points)).contradiction:
+            return self.stderr()
+        directions = curve_directions(fit, points)
+        of_curve = errors_to_quote(noise, directions, lengths_of(directions) * fit.noise_scale)
+        return self._along_x(of_curve, reading_error(fit, points, self.y, 0.95, self.sigma)[0])
+
+    def _along_x(self, of_curve: Floats, of_reading: Floats) -> Floats:
+        errors: Floats = np.hypot(of_curve, of_reading / np.sqrt(self.count)) / np.abs(self.curve.slopes(self.x))
+        return errors
 
     def excess(self, level: float, which: Ints, x: Floats) -> Floats:
         """How far each of these readings lies outside the band at its x; negative inside."""
@@ -147,10 +182,10 @@ def _curve(fit: Fitted, group: Any) -> Curve:
 
 def _checked(y: Any) -> Floats:
     try:
-        values = np.asarray(y, dtype=np.float64)
+        values = np.array(y, dtype=np.float64, order="C")
     except (TypeError, ValueError):
         raise InputError(f"y is {y!r:.60}; give a number, or an array of them.") from None
-    if not values.size or not np.isfinite(values).all():
+    if not values.size or np.count_nonzero(np.isfinite(values)) < values.size:
         raise InputError("y must hold at least one reading, and only finite ones; leave out those that are missing.")
     return values
 
@@ -160,6 +195,8 @@ def _roots(fit: Fitted, curve: Curve, y: Floats, limits: tuple[float, float] | N
     low, high = limits or (curve.low, curve.high)
     runs = curve.across(low, high)
     which, x = curve.roots(runs, y)
+    if which.tolist() == list(range(y.size)):
+        return x
     if limits is None and (missing := np.setdiff1d(np.arange(y.size), which)).size:
         beyond = curve.onward(low, -1) + curve.onward(high, 1)
         more, more_x = curve.roots(beyond, y[missing])
@@ -171,7 +208,7 @@ def _roots(fit: Fitted, curve: Curve, y: Floats, limits: tuple[float, float] | N
                 f"The curve gives {wanted} at {found.size} values of {fit.data.x_labels[0].name}: "
                 f"{listing(_words(fit, found))}. Choose one with x_range=(low, high) (--invert-range)."
             )
-        reached = curve(np.concatenate([[np.nan], *runs]))
+        reached = np.concatenate([[np.nan], *(run.values for run in runs)])
         raise InputError(
             f"The curve never gives {wanted}{' in x_range' if limits else ''}: from {_span(fit, low, high)} it goes "
             f"from {np.fmin.reduce(reached):.6g} to {np.fmax.reduce(reached):.6g}. Check the reading and its units, "

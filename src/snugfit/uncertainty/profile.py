@@ -150,19 +150,30 @@ def stray_test(fit: Fitted, reading: Callable[[Floats], Floats]) -> Callable[[Fl
 
 
 @remembered
+@remembered
 def least_reach(fit: Fitted) -> float:
     """The reach below which a rise in cost is only rounding."""
     weighted = np.abs(fit.linearisation.fitted / sigmas_of(fit))
     return _ROUNDING * float(weighted.max() * np.sqrt(weighted.size))
 
 
+def is_always_parabolic(fit: Fitted) -> bool:
+    """Whether every profile is the textbook's parabola, however far it is followed."""
+    return not fit.problem.is_bounded and _is_linear(fit) and bool(np.isfinite(fit.solutions.errors).all())
+
+
 def is_parabolic(fit: Fitted, reach: float) -> bool:
-    """Whether every profile is the textbook's parabola, exactly or as far as rounding can tell."""
-    problem, best = fit.problem, fit.solutions.params[0]
+    """Whether that holds within this reach, exactly or as far as rounding can tell."""
+    best = fit.solutions.params[0]
     if not np.isfinite(fit.solutions.errors).all():
         return False
-    if plan_for(problem).is_linear and problem.x_sigma is None and problem.loss is not Loss.POISSON:
-        lower, upper = problem.bounds
+    if _is_linear(fit):
+        lower, upper = fit.problem.bounds
         if (fit.solutions.errors[0] * reach <= np.minimum(best - lower, upper - best)).all():
             return True
     return reach <= least_reach(fit)
+
+
+def _is_linear(fit: Fitted) -> bool:
+    problem = fit.problem
+    return plan_for(problem).is_linear and problem.x_sigma is None and problem.loss is not Loss.POISSON

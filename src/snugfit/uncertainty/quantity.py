@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from snugfit.arrays import Floats
+from snugfit.arrays import Floats, Ints
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.rank import lengths_of
 from snugfit.expr.graph import apply, symbol
@@ -22,6 +22,7 @@ _STIFFNESS = 100.0
 _LARGE_COUNT = 1e8
 # Each look at a grid narrows it 32 times. A peak that grows this much in the later half of the looks is a pole.
 _GRID, _N_LOOKS, _POLE = 65, 8, 1e3
+_NO_X = np.empty((0, 1))
 
 
 class Quantity:
@@ -29,9 +30,8 @@ class Quantity:
 
     def __init__(self, fit: Fitted, formula: Model) -> None:
         self.fit, self.formula = fit, formula
-        self._places = np.array([fit.model.params.index(name) for name in formula.params], dtype=np.int64)
-        self.used = np.intersect1d(self._places, fit.solutions.free)
-        row = formula.columns(fit.solutions.params[0, self._places], np.empty((0, 1)))[:, 0]
+        self._places, self.used = _places(fit.model.params, formula.params, fit.problem.fixed)
+        row = formula.columns(fit.solutions.params[0].take(self._places), _NO_X)[:, 0]
         self.value, self.gradient = float(row[0]), np.zeros(len(fit.model.params))
         self.gradient[self._places] = row[1:]
         with np.errstate(all="ignore"):
@@ -39,9 +39,17 @@ class Quantity:
 
     def at(self, params: Floats) -> Floats:
         """The formula for each row of the model's parameters."""
-        return self.formula.values(params[:, self._places], np.empty((0, 1)))[:, 0]
+        return self.formula.values(params[:, self._places], _NO_X)[:, 0]
 
 
+@lru_cache(maxsize=256)
+def _places(params: tuple[str, ...], names: tuple[str, ...], fixed: frozenset[int]) -> tuple[Ints, Ints]:
+    """Where these names stand among the parameters, and those of the places that are free."""
+    places = [params.index(name) for name in names]
+    return np.array(places, dtype=np.int64), np.array(sorted(set(places) - fixed), dtype=np.int64)
+
+
+@np.errstate(all="ignore")
 def image_of(quantity: Quantity, best: Floats, index: int, low: float, high: float) -> tuple[float, float]:
     """The least and greatest value of a formula, as one of the parameters `best` goes from low to high."""
     if np.isnan(low):
@@ -81,8 +89,7 @@ def image_of(quantity: Quantity, best: Floats, index: int, low: float, high: flo
 def hull_of(quantity: Quantity, ends: Floats, extremes: Floats) -> tuple[float, float]:
     """The range of a formula as each parameter crosses its interval, from the best fit and from each extreme one."""
     starts = [quantity.fit.solutions.params[0], *extremes]
-    with np.errstate(all="ignore"):
-        images = [image_of(quantity, start, index, *ends[index]) for start in starts for index in quantity.used]
+    images = [image_of(quantity, start, index, *ends[index]) for start in starts for index in quantity.used]
     return float(np.fmin.reduce(images, axis=None)), float(np.fmax.reduce(images, axis=None))
 
 

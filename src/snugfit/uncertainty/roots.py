@@ -2,43 +2,47 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snugfit.arrays import Floats, Ints
 from snugfit.engine.linearisation import Linearisation
+from snugfit.kernels import brackets as kernels
+from snugfit.kernels.opcodes import WIDTH
 
 # Even steps across a range. The data's own x are added, so a curve is seen as finely as it was measured.
-_STEPS, _MOST_DATA = 1024, 20_000
+_EVEN, _MOST_DATA = np.arange(1023) / 1023, 20_000
 # Beyond the data, steps grow from and to these multiples of their range.
 _BEYOND = np.geomspace(1e-9, 1e9, 1000)
-_MOST_ROUNDS = 200
+_NO_BRACKETS = np.empty((0, kernels.N_FIELDS))
+
+
+class Run(NamedTuple):
+    """Points in order of x, over which the curve only rises or only falls."""
+
+    x: Floats
+    values: Floats
 
 
 def crossings(function: Callable[[Floats], Floats], first: Floats, second: Floats, precision: float = 0.0) -> Floats:
     """For each pair, a point at which the function passes from at most zero, at `first`, to more or to NaN.
 
-    It is the Illinois method with a halving every fourth round, to this share of the first gap or to rounding.
+    It is found to this share of the first gap, or to rounding.
     """
-    a, b, at_a, at_b = first, second, function(first), function(second)
-    enough, was_low = precision * np.abs(b - a), np.zeros(a.size, dtype=bool)
-    for n_rounds in range(_MOST_ROUNDS):
-        least = np.maximum(enough, 4 * np.spacing(np.maximum(np.abs(a), np.abs(b)))) / np.abs(b - a)
-        active = (least < 1) & (at_a < 0)
-        if not active.any():
-            break
-        share = at_a / (at_a - at_b)
-        share = np.where((share > 0) & (n_rounds % 4 != 3), np.clip(share, least / 2, 1 - least / 2), 0.5)
-        middle = np.where(active, a + share * (b - a), a)
-        value = function(middle)
-        is_low = value <= 0
-        damping = np.where((is_low == was_low) & (n_rounds > 0), 0.5, 1.0)
-        a, at_a = np.where(is_low, middle, a), np.where(is_low, value, at_a * damping)
-        b, at_b = np.where(is_low, b, middle), np.where(is_low, at_b * damping, value)
-        was_low = is_low
-    return a
+    brackets = np.zeros((first.size, kernels.N_FIELDS))
+    brackets[:, kernels.INNER], brackets[:, kernels.OUTER] = first, second
+    brackets[:, kernels.AT_INNER], brackets[:, kernels.AT_OUTER] = function(first), function(second)
+    brackets[:, kernels.ENOUGH] = precision * np.abs(second - first)
+    _narrow(function, brackets)
+    return brackets[:, kernels.INNER]
+
+
+def _narrow(function: Callable[[Floats], Floats], brackets: Floats) -> None:
+    n_rounds, (trials, values) = 0, np.empty((2, len(brackets)))
+    while kernels.narrow(brackets, n_rounds, trials, values):
+        n_rounds, values[:] = n_rounds + 1, function(trials)
 
 
 def where_defined(function: Callable[..., Floats], *arrays: NDArray[Any]) -> Floats:
@@ -69,28 +73,34 @@ class Curve:
         return x[None] if self.group is None else np.array([x, np.full(x.size, self.group)])
 
     def __call__(self, x: Floats) -> Floats:
-        return where_defined(lambda x: self.linear.values(self.points(x)), x)
+        return np.ascontiguousarray(where_defined(lambda x: self.linear.values(self.points(x)), x))
 
     def slopes(self, x: Floats) -> Floats:
         return where_defined(lambda x: self.linear.slopes(self.points(x))[0], x)
 
-    def across(self, low: float, high: float) -> list[Floats]:
+    def across(self, low: float, high: float) -> list[Run]:
         """The runs from low to high, either of which may be infinite."""
-        data, near = self.data, np.clip([self.low, self.high], low, high)
-        first, last = np.where(np.isfinite([low, high]), [low, high], near)
-        even = np.linspace(first, last, _STEPS)
-        far = (self.high - self.low or 1.0) * _BEYOND
-        grid = np.concatenate([even, data[:: data.size // _MOST_DATA + 1], near[0] - far, near[1] + far])
-        return self._runs(np.unique(grid[(low <= grid) & (grid <= high)]))
+        near_low, near_high = min(max(self.low, low), high), min(max(self.high, low), high)
+        first, last = near_low if low == -np.inf else low, near_high if high == np.inf else high
+        even = _EVEN * (last - first) + first
+        grid = np.concatenate([even, [last], self.data[:: self.data.size // _MOST_DATA + 1]])
+        if (low, high) != (self.low, self.high):
+            far = (self.high - self.low or 1.0) * _BEYOND
+            grid = np.concatenate([grid, near_low - far, near_high + far])
+            grid = grid[(low <= grid) & (grid <= high)]
+        grid.sort()
+        return self._runs(grid)
 
-    def onward(self, edge: float, side: int) -> list[Floats]:
+    def onward(self, edge: float, side: int) -> list[Run]:
         """The one run that leads away from an edge of the data: up to the first turn, pole or gap."""
         runs = self.across(*sorted((edge, side * np.inf)))
-        return [run for run in runs if edge in (run[0], run[-1])]
+        return [run for run in runs if edge in (run.x[0], run.x[-1])]
 
-    def _runs(self, grid: Floats) -> list[Floats]:
+    def _runs(self, grid: Floats) -> list[Run]:
         values = self(grid)
         finite = np.isfinite(values)
+        if np.count_nonzero(finite) == grid.size:
+            return self._monotonic(grid, values)
         # The edge of the model's domain, as of sqrt(x) at 0, lies between two points of the grid.
         if (breaks := np.flatnonzero(finite[1:] != finite[:-1])).size:
             inner, outer = grid[breaks + ~finite[breaks]], grid[breaks + finite[breaks]]
@@ -100,32 +110,36 @@ class Curve:
         pieces = np.split(np.arange(grid.size), np.flatnonzero(finite[1:] != finite[:-1]) + 1)
         return [run for piece in pieces if finite[piece[0]] for run in self._monotonic(grid[piece], values[piece])]
 
-    def _monotonic(self, grid: Floats, values: Floats) -> list[Floats]:
-        steps = np.diff(values)
-        moving = np.flatnonzero(np.abs(steps) > 8 * np.spacing(np.abs(values[1:])))
-        signs = np.sign(steps[moving])
-        flips = np.flatnonzero(signs[1:] != signs[:-1])
-        before, after = grid[moving[flips]], grid[moving[flips + 1] + 1]
-        turns = crossings(lambda x: -signs[flips] * self.slopes(x), before, after) if flips.size else before
+    def _monotonic(self, grid: Floats, values: Floats) -> list[Run]:
+        if not grid.size or grid[0] == grid[-1]:
+            return []
+        around = np.empty((grid.size, 2), dtype=np.int64)
+        if not (n_turns := kernels.find_turns(values, around)):
+            return [Run(grid, values)]
+        before, after = around[:n_turns].T
+        signs = np.sign(values[before] - values[before + 1])
+        turns = crossings(lambda x: signs * self.slopes(x), grid[before], grid[after])
         ends = np.unique([grid[0], *turns, grid[-1]])
         inner = zip(grid.searchsorted(ends[:-1], "right"), grid.searchsorted(ends[1:]), strict=True)
-        return [np.r_[low, grid[i:k], high] for (low, high), (i, k) in zip(pairwise(ends), inner, strict=True)]
+        runs = [np.r_[low, grid[i:k], high] for (low, high), (i, k) in zip(pairwise(ends), inner, strict=True)]
+        return [Run(x, self(x)) for x in runs]
 
-    def roots(self, runs: list[Floats], y: Floats) -> tuple[Ints, Floats]:
+    def roots(self, runs: list[Run], y: Floats) -> tuple[Ints, Floats]:
         """Every root on these runs, as the index of its y and its x, in order of both."""
-        brackets = [np.empty((4, 0))]
-        for run in runs:
-            values = self(run)
-            if values[-1] < values[0]:
-                run, values = run[::-1], values[::-1]
-            which = np.flatnonzero((values[0] <= y) & (y <= values[-1]))
-            above = np.maximum.accumulate(values).searchsorted(y[which]).clip(1)
-            is_exact = values[above] == y[which]
-            brackets.append(np.array([which, run[above - 1 + is_exact], run[above], values[above] - values[above - 1]]))
-        places, low, high, rises = np.concatenate(brackets, axis=1)
-        targets = y[places.astype(np.int64)]
-        x = crossings(lambda x: self(x) - targets, low, high)
-        # A pole or a jump passes a value without taking it.
-        taken = np.abs(self(x) - targets) <= 1e-3 * np.abs(rises) + 1e-12 * np.abs(targets)
-        places, x = np.unique([places[taken], x[taken]], axis=1)
+        brackets = np.concatenate([_NO_BRACKETS, *[_enclosed(run, y) for run in runs]])
+        model, params = self.linear.solved
+        if model.expression is None or self.group is not None:
+            _narrow(self, brackets)
+        else:
+            scratch, work = np.empty(model.tape.size + WIDTH), np.empty((2, 1, len(brackets)))
+            kernels.narrow_on_tape(model.tape, np.ascontiguousarray(params[None]), brackets, scratch, work)
+        taken = brackets.compress(-brackets[:, kernels.MISS] <= brackets[:, kernels.ALLOWED], axis=0)
+        places, x = taken[:, kernels.PLACE], taken[:, kernels.INNER]
+        if len(runs) > 1:
+            places, x = np.unique([places, x], axis=1)
         return places.astype(np.int64), x
+
+
+def _enclosed(run: Run, y: Floats) -> Floats:
+    brackets = np.zeros((y.size, kernels.N_FIELDS))
+    return brackets[: kernels.enclose(run.x, run.values, y, brackets)].copy()

@@ -38,6 +38,12 @@ def is_vast(fit: Fitted) -> bool:
     return n_free > (_MANY_OVER_GROUPS if is_long else _MOST_CORRECTED)
 
 
+def local_view(fit: Fitted) -> SharedLinearisation | None:
+    """The linearisation of a vast fit over groups, whose directions each lie within one group."""
+    linear = fit.linearisation
+    return linear if isinstance(linear, SharedLinearisation) and is_vast(fit) else None
+
+
 def has_basis(fit: Fitted) -> bool:
     """Whether the whole basis can be formed, and is not lost to rounding, as that of a fit that ran off may be."""
     return not is_vast(fit) and (fit.status is Status.CONVERGED or bool(fit.linearisation.leverages.max() < 2))
@@ -110,8 +116,15 @@ def _pooled_noise(fit: Fitted, sizes: Floats | None) -> Noise:
         names=[label.name for label in fit.data.x_labels],
         is_described=_is_described(fit),
         is_grouped=fit.data.groups is not None,
+        known_orders=known_orders(fit),
     )
     return replace(noise, dof=max(fit.dof, 0), scatter=plain_noise(fit).scatter) if fit.is_sampled else noise
+
+
+@remembered
+def known_orders(fit: Fitted) -> dict[int, Ints]:
+    """The order of many points by each variable that they have been sorted by, so that none is sorted twice."""
+    return {}
 
 
 def _refitted(rows: Floats, pulls: Floats) -> tuple[Floats, Floats, int]:
@@ -129,15 +142,14 @@ def _is_described(fit: Fitted) -> bool:
 
 def plain_reach(fit: Fitted, level: float) -> float:
     """The textbook half-width of an estimate whose error for unit noise is 1; NaN if the noise is unknown."""
-    return float(plain_noise(fit).half_width(np.ones((1, 1)), level)[0])
+    return plain_noise(fit).plain_reach(level)
 
 
 def parameter_directions(fit: Fitted) -> tuple[Noise, Floats]:
     """The parameters' directions, which are local in a vast fit over groups, and the noise that takes them."""
-    linear = fit.linearisation
-    if isinstance(linear, SharedLinearisation) and is_vast(fit):
-        return noise_of(fit).within(linear.homes[0]), linear.local_root
-    return noise_of(fit), linear.root
+    if local := local_view(fit):
+        return noise_of(fit).within(local.homes[0]), local.local_root
+    return noise_of(fit), fit.linearisation.root
 
 
 def parameter_reaches(fit: Fitted, level: float) -> Floats:

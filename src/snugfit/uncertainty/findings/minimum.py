@@ -16,7 +16,8 @@ from snugfit.search.shapes import layout_of
 from snugfit.search.strategy import better_minimum
 from snugfit.uncertainty.findings.evidence import rounding
 from snugfit.uncertainty.fitted import Fitted
-from snugfit.uncertainty.noise.orders import is_monotonic, nearly_sorted
+from snugfit.uncertainty.noise.orders import is_monotonic, order_by
+from snugfit.uncertainty.spread import known_orders
 
 # A search costs far more than a fit, so it runs only on one of these signs of a poor one.
 _SIGNS = frozenset([
@@ -67,17 +68,19 @@ def _through_means(fit: Fitted) -> Solutions | None:
 def _means(fit: Fitted) -> Problem:
     """The Problem on weighted means of neighbours. A feature narrower than a run makes that run rough."""
     [x], y, sigma = fit.data.x, fit.data.y, fit.data.sigma
-    order = slice(None) if is_monotonic(x) else nearly_sorted(x)
-    x, y, least = x[order], y[order], 1.0 if sigma is None else sigma.min()
-    weights = np.broadcast_to(1.0, len(y)) if sigma is None else (least / sigma[order]) ** 2
+    if not is_monotonic(x):
+        order = order_by(fit.data.x, 0, known_orders(fit))
+        x, y, sigma = x.take(order), y.take(order), None if sigma is None else sigma.take(order)
+    least = 1.0 if sigma is None else sigma.min()
+    weights = np.broadcast_to(1.0, len(y)) if sigma is None else (least / sigma) ** 2
     length, sums = len(y) // _N_RUNS, np.add.reduceat
     edges = np.arange(0, len(y), length)
     level = y[0]
     y = y - level
-    weighted = y * weights
+    moments, weighted = (x, y) if sigma is None else (x * weights, y * weights)
     roughness = sums(weighted * y, edges) - sums(weighted, edges) ** 2 / sums(weights, edges)
     singles = edges[np.argsort(roughness)[-_N_ROUGH:], None] + np.arange(length)
     edges = np.union1d(edges, singles[singles < len(y)])
     totals = sums(weights, edges)
-    x, y = sums(x * weights, edges) / totals, sums(weighted, edges) / totals + level
+    x, y = sums(moments, edges) / totals, sums(weighted, edges) / totals + level
     return replace(fit.problem, x=x[None, None], y=y[None], sigma=least / np.sqrt(totals)[None])

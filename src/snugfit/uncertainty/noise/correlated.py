@@ -8,12 +8,14 @@ what each halving loses is one band, an octave wide, as in Haar's transform.
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
-from snugfit.uncertainty.noise.mixture import Posterior, cholesky, quadratic_forms, weigh
+from snugfit.frozen import frozen
+from snugfit.kernels.grams import halve
+from snugfit.kernels.opcodes import PITCH
+from snugfit.uncertainty.noise.mixture import Posterior, blend, pivots_of, quadratic_forms, weigh
 from snugfit.uncertainty.noise.orders import Order
 
 # Up to this many points each frequency is a band; past it, a band's edges are in this ratio.
@@ -31,15 +33,10 @@ MEMORY_PRIOR = -0.25
 COARSE_POINTS, FINE_RANK = 300, 32
 
 
-@dataclass(frozen=True)
-class Correlation:
-    """The plausible spectra of the noise, in the order of points that shows it best."""
+@frozen
+class Spectra:
+    """The plausible spectra of the noise."""
 
-    variable: int | None
-    """The variable whose order was used, or None for the order of the rows."""
-    rho: float
-    """The correlation of each residual with the next."""
-    p_value: float
     posterior: Posterior
     covariances: Floats
     """Of the basis's coefficients under each kept candidate, for noise of unit variance."""
@@ -54,48 +51,61 @@ class Correlation:
         return self.posterior.average(ratios if known_size else ratios * self.variances[:, None])
 
 
+@frozen
+class Correlation:
+    """The evidence of correlation, in the order of points that shows it best."""
+
+    variable: int | None
+    """The variable whose order was used, or None for the order of the rows."""
+    rho: float
+    """The correlation of each residual with the next."""
+    p_value: float
+    spectra: Spectra | None
+    """None unless the evidence is enough to act on."""
+
+
 def find_correlation(
     basis: Floats,
     residuals: Floats,
     orders: list[Order],
     sizes: Floats | None,
     dof: float,
+    enough: float,
 ) -> Correlation:
-    """The correlation in whichever of `orders` shows most, once the noise's `sizes` are divided out."""
+    """The correlation in whichever of `orders` shows most, once the noise's `sizes` are divided out.
+
+    A p-value below `enough` is acted on.
+    """
     length = residuals.size
     grid = _grid(length, fine=length > COARSE_POINTS and len(basis) <= FINE_RANK)
     counted_dof = max(grid.n_counted - (length - dof), grid.n_counted * dof / length / 2)
 
     def assess(order: Ints | slice) -> tuple[Posterior, Floats, float]:
-        rows = np.empty((len(basis) + 1, length))
-        for row, out in zip([*basis, residuals], rows, strict=True):
-            if isinstance(order, slice):
-                out[:] = row
-            else:
+        if isinstance(order, slice):
+            rows = np.concatenate([basis, residuals[None]])
+        else:
+            rows = np.empty((len(basis) + 1, length))
+            for row, out in zip([*basis, residuals], rows, strict=True):
                 row.take(order, out=out, mode="clip")  # The default mode would make a copy.
         if sizes is not None:
             rows /= sizes[order]
         rho = float(rows[-1, 1:] @ rows[-1, :-1] / (rows[-1] @ rows[-1]))
         bands = _band_grams(rows, grid.edges)
-        grams = np.tensordot(grid.precisions, bands, 1)
-        return weigh(grams, grid.log_determinants, counted_dof, grid.prior), bands, rho
+        return weigh(blend(grid.precisions, bands), grid.log_determinants, counted_dof, grid.prior), bands, rho
 
     (posterior, bands, rho), variable, order = max(
         ((assess(order), variable, order) for variable, order in orders),
         key=lambda found: found[0][0].log_likelihood_ratio,
     )
-    white_variance = cholesky(bands.sum(axis=0))[-1, -1] ** 2 / dof
+    # Half the chi-square tail for two parameters, since only positive correlation is a candidate.
+    p_value = min(1.0, len(orders) * 0.5 * float(np.exp(-posterior.log_likelihood_ratio)))
+    if not p_value < enough:
+        return Correlation(variable, rho, p_value, None)
+    white_variance = pivots_of(bands.sum(axis=0, keepdims=True))[-1, 0] / dof
     influence = bands[:, :-1, :-1] if sizes is None else _band_grams((basis * sizes)[:, order], grid.edges)
-    return Correlation(
-        variable,
-        rho=rho,
-        # Half the chi-square tail for two parameters, since only positive correlation is a candidate.
-        p_value=min(1.0, len(orders) * 0.5 * float(np.exp(-posterior.log_likelihood_ratio))),
-        posterior=posterior,
-        covariances=np.tensordot(grid.spectra[posterior.kept + 1], influence, 1),
-        independent=influence.sum(axis=0),
-        variances=posterior.factors / white_variance,
-    )
+    covariances = blend(grid.spectra.take(posterior.kept + 1, axis=0), influence)
+    spectra = Spectra(posterior, covariances, influence.sum(axis=0), posterior.factors / white_variance)
+    return Correlation(variable, rho, p_value, spectra)
 
 
 @dataclass(frozen=True)
@@ -153,22 +163,17 @@ def _band_variances(tau: Floats, n_halvings: int, frequencies: Floats) -> Floats
 
 
 def _band_grams(rows: Floats, edges: Ints) -> Floats:
-    """Each band's Gram matrix of the rows, (n_bands, n_rows, n_rows): the octaves, then the cosines."""
+    """Each band's Gram matrix of the rows, (n_bands, n_rows, n_rows): the octaves, then the cosines. Rows are lost."""
+    rows, (k, length) = np.ascontiguousarray(rows), rows.shape
     octaves, block = [], 1
-    while rows.shape[1] > edges[-1]:
-        n_pairs, block = rows.shape[1] // 2, 2 * block
-        even, odd = rows[:, : 2 * n_pairs : 2], rows[:, 1::2]
-        halved = np.empty((len(rows), rows.shape[1] - n_pairs))
-        differences = np.subtract(even, odd, out=halved[:, :n_pairs])
-        octaves.append(differences @ differences.T / block)
-        np.add(even, odd, out=halved[:, :n_pairs])
-        # A last point without a partner pairs with itself, which makes no false step.
-        halved[:, n_pairs:] = 2 * rows[:, 2 * n_pairs :]
-        rows = halved
-    waves: Floats = _cosines(rows.shape[1]) @ rows.T / np.sqrt(block)
-    if len(waves) <= UNBINNED:
-        return waves[:, :, None] * waves[:, None, :]
-    return np.array(octaves + [waves[low:high].T @ waves[low:high] for low, high in pairwise(edges.tolist())])
+    while length > edges[-1]:
+        upper = np.zeros((k, k))
+        halve(rows, length, np.empty(k * (PITCH + 1)), upper)
+        length, block = (length + 1) // 2, 2 * block
+        octaves.append(np.where(upper, upper, upper.T)[None] / block)
+    waves: Floats = _cosines(length) @ rows[:, :length].T / np.sqrt(block)
+    grams = waves[:, :, None] * waves[:, None, :]
+    return grams if length <= UNBINNED else np.concatenate([*octaves, np.add.reduceat(grams, edges[:-1])])
 
 
 @lru_cache(maxsize=8)

@@ -9,11 +9,15 @@ Averaging over candidates, instead of choosing one, turns their disagreement int
 in Satterthwaite's approximation. The *doubt* about a variance is 2/dof, so that independent doubts add.
 """
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
+from snugfit.frozen import frozen
+from snugfit.kernels.grams import find_pivots
+from snugfit.kernels.opcodes import WIDTH
+from snugfit.uncertainty.noise.elementwise import log
 
 # With fewer, the t quantile explodes although no candidate's variance does.
 FEWEST_DOF = 2.0
@@ -21,9 +25,11 @@ FEWEST_DOF = 2.0
 RIDGE = 1e-11
 # Candidates this much less probable than the best cannot move an average.
 NEGLIGIBLE = 1e-5
+# Numbers in a temporary array that stays in cache.
+BLOCK = 1 << 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Posterior:
     """The candidates that remain plausible, and how far they beat even, independent noise."""
 
@@ -36,10 +42,11 @@ class Posterior:
 
     def average(self, variances: Floats) -> tuple[Floats, Floats]:
         """The (n_kept, m) variances averaged over the candidates, and the doubt about each."""
-        logs = np.log(variances)
+        logs = log(variances)
         mean = self.weights @ logs
+        logs -= mean
         # Match the log of a scaled inverse chi-square: mean log(scale) + doubt/2, variance doubt + doubt²/2.
-        doubt = np.sqrt(1 + 2 * self.weights @ (logs - mean) ** 2) - 1
+        doubt = np.sqrt(1 + 2 * (self.weights @ np.square(logs, out=logs))) - 1
         return np.exp(mean - doubt / 2), doubt
 
 
@@ -49,31 +56,43 @@ def weigh(grams: Floats, log_determinants: Floats, dof: float, prior: Floats) ->
     `grams` is [A; r] W [A; r]' for each, `log_determinants` the sum of its log variances, and `prior` the
     probability of each but the first.
     """
-    factor = cholesky(grams)
-    log_pivots = np.log(factor.diagonal(axis1=1, axis2=2))
-    log_likelihood = -0.5 * log_determinants - log_pivots[:, :-1].sum(axis=1) - dof * log_pivots[:, -1]
+    pivots = pivots_of(grams)
+    powers = np.full(len(pivots), -0.5)
+    powers[-1] = -0.5 * dof
+    log_likelihood = powers @ log(pivots) - 0.5 * log_determinants
     gains = log_likelihood[1:] - log_likelihood[0]
-    best = float(gains.max())
+    best = gains.item(gains.argmax())
     weights = prior * np.exp(gains - best)
-    kept = np.flatnonzero(weights > NEGLIGIBLE * weights.max())
-    total = weights[kept].sum()
-    factors = factor[kept + 1, -1, -1] ** 2 / dof
-    return Posterior(kept, weights[kept] / total, factors, best + float(np.log(total)), best)
+    [kept] = (weights > NEGLIGIBLE * weights.item(weights.argmax())).nonzero()
+    weights = weights[kept]
+    total = weights.sum()
+    return Posterior(kept, weights / total, pivots[-1, 1:][kept] / dof, best + float(np.log(total)), best)
 
 
-def cholesky(grams: Floats) -> Floats:
-    """The lower factors of (..., k, k) Gram matrices, even where rounding has made one singular."""
-    return np.linalg.cholesky(grams * (1 + RIDGE * np.eye(grams.shape[-1]))).astype(np.float64, copy=False)
+def pivots_of(grams: Floats) -> Floats:
+    """The squared diagonals, (k, n), of the Cholesky factors of (n, k, k) Gram matrices, even of singular ones."""
+    n, k, _ = grams.shape
+    pivots = np.empty((k, n + -n % WIDTH))
+    find_pivots(np.ascontiguousarray(grams), RIDGE, np.empty(k * k * WIDTH), pivots)
+    return pivots[:, :n]
+
+
+def blend(weights: Floats, matrices: Floats) -> Floats:
+    """The sum of (m, k, k) matrices under each of (n, m) rows of weights, (n, k, k)."""
+    return (weights @ matrices.reshape(len(matrices), -1)).reshape(-1, *matrices.shape[1:])
 
 
 def quadratic_forms(covariances: Floats, directions: Floats) -> Floats:
     """d'Cd for each of (..., rank, rank) covariances C and (m, rank) directions d, as (..., m)."""
-    forms: Floats = ((directions @ covariances) * directions).sum(axis=-1)
-    return forms
+    m, rank = directions.shape
+    if m * rank**2 > 16 * BLOCK:
+        return np.asarray(np.einsum("...ij,ij->...i", directions @ covariances, directions))
+    products = (directions.T[:, None] * directions.T).reshape(rank**2, m)
+    return covariances.reshape(*covariances.shape[:-2], rank**2) @ products
 
 
 def effective_dof(dof: float, doubt: Floats) -> Floats:
     """The degrees of freedom left of `dof` after the further `doubt`."""
     with np.errstate(divide="ignore"):
-        left: Floats = 2 / (np.divide(2, dof) + doubt)
+        left: Floats = 2 / ((2 / dof if dof else math.inf) + doubt)
     return np.maximum(left, min(FEWEST_DOF, dof))

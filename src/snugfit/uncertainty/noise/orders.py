@@ -3,6 +3,7 @@
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
+from snugfit.uncertainty.noise.groups import group_sums
 
 # Past this many points an order is sorted and transformed only if its clumping exceeds this many deviations.
 SCREENED, CLUMPING = 5000, 3.0
@@ -11,12 +12,12 @@ SCREENED, CLUMPING = 5000, 3.0
 Order = tuple[int | None, Ints | slice]
 
 
-def promising_orders(residuals: Floats, x: Floats, y: Floats) -> list[Order]:
-    """Each distinct order of the points that is worth a closer look."""
+def promising_orders(residuals: Floats, x: Floats, y: Floats, known: dict[int, Ints] | None = None) -> list[Order]:
+    """Each distinct order of the points that is worth a closer look. `known` is as for `order_by`."""
     monotonic = [is_monotonic(row) for row in x]
     as_given = next((index for index, row in enumerate(x) if monotonic[index] and row[0] != row[-1]), None)
     # In a table sorted by y the rows' order is made by the noise, and would pass for correlation.
-    by_y = as_given is None and is_monotonic(y, slack=1e-12 * np.abs(y).max())
+    by_y = as_given is None and is_monotonic(y, slack=1e-12 * max(y.max(), -y.min()))
     few = residuals.size <= SCREENED
     orders: list[Order] = []
     if not by_y and (few or _clumping(*_sums_by_row(residuals)) > CLUMPING):
@@ -24,22 +25,44 @@ def promising_orders(residuals: Floats, x: Floats, y: Floats) -> list[Order]:
     for index, row in enumerate(x):
         if not monotonic[index] and (few or _clumping(*_sums_by_value(residuals, row)) > CLUMPING):
             ties = [np.random.default_rng(0).random(row.size)] if by_y else []
-            orders.append((index, np.lexsort([*ties, row]) if few or by_y else nearly_sorted(row)))
+            orders.append(
+                (index, np.lexsort([*ties, row]) if few or by_y else order_by(x, index, {} if known is None else known))
+            )
     return orders
+
+
+def order_by(x: Floats, index: int, known: dict[int, Ints]) -> Ints:
+    """The order of many points by one variable, which is looked up in `known` or added to it."""
+    if index not in known:
+        known[index] = nearly_sorted(x[index])
+    return known[index]
 
 
 def nearly_sorted(values: Floats) -> Ints:
     """The order of many values, with ties by row, from a plain sort of keys that carry the row in their last bits."""
     n_bits = values.size.bit_length()
-    low = values.min()
-    keys = ((values - low) / (values.max() - low) * 2.0 ** (62 - n_bits)).astype(np.int64)
-    order: Ints = np.sort(keys << n_bits | np.arange(values.size)) & ((1 << n_bits) - 1)
-    return order
+    keys = _bins(values, 2.0 ** (62 - n_bits))
+    keys <<= n_bits
+    keys |= np.arange(values.size)
+    keys.sort()
+    keys &= (1 << n_bits) - 1
+    return keys
 
 
 def is_monotonic(values: Floats, slack: float = 0.0) -> bool:
-    steps = np.diff(values)
+    # The first few steps tell on most values that are not.
+    if values.size > SCREENED and not is_monotonic(values[:SCREENED], slack):
+        return False
+    steps = values[1:] - values[:-1]
     return bool(steps.min() >= -slack or steps.max() <= slack)
+
+
+def _bins(values: Floats, n_bins: float) -> Ints:
+    """Which of these equal bins each value is in; the largest has one more to itself."""
+    shares = values - values.min()
+    shares /= shares.max()
+    bins: Ints = np.multiply(shares, n_bins, out=np.empty(values.size, dtype=np.int64), casting="unsafe")
+    return bins
 
 
 def _sums_by_row(residuals: Floats) -> tuple[Floats, Floats]:
@@ -50,9 +73,8 @@ def _sums_by_row(residuals: Floats) -> tuple[Floats, Floats]:
 
 def _sums_by_value(residuals: Floats, values: Floats) -> tuple[Floats, Floats]:
     """The sums and sums of squares in equal bins of `values`, with eight points to a bin on average."""
-    low = values.min()
-    bins = ((values - low) / (values.max() - low) * (residuals.size // 8)).astype(np.intp)
-    return np.bincount(bins, residuals).astype(float), np.bincount(bins, residuals**2).astype(float)
+    bins = _bins(values, residuals.size // 8)
+    return group_sums(bins, residuals), group_sums(bins, residuals**2)
 
 
 def _clumping(sums: Floats, squares: Floats) -> float:

@@ -20,15 +20,19 @@ enters. They say nothing of correlation: step 2 applies, at the stated size, if 
 The parts are known; their combination and its thresholds are this project's own, chosen by simulation.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
 from snugfit.engine.rank import lengths_of
+from snugfit.frozen import frozen
+from snugfit.lazy import Later
 from snugfit.uncertainty.distributions import critical_value
-from snugfit.uncertainty.noise.correlated import Correlation, find_correlation
+from snugfit.uncertainty.noise.correlated import Correlation, Spectra, find_correlation
 from snugfit.uncertainty.noise.groups import GroupNoise
 from snugfit.uncertainty.noise.mixture import effective_dof, quadratic_forms
 from snugfit.uncertainty.noise.orders import promising_orders
@@ -51,6 +55,9 @@ LOG_STRONG = np.log(20)
 # The likelihood may make the evidence of uneven noise this many times stronger than the ranks alone find it.
 RANKS_AGREE = 10
 
+# A factor on each variance, and the doubt about it.
+_Inflation = tuple[Floats, Floats]
+
 _SHAPES = {
     "grows": "grows with {}",
     "shrinks": "shrinks as {} grows",
@@ -67,7 +74,25 @@ class Symptom:
     description: str = ""
 
 
-@dataclass(frozen=True)
+class _Width(NamedTuple):
+    """For directions of unit length: the error, its degrees of freedom, and the half-width that they give."""
+
+    error: Floats
+    dof: Floats
+    reach: Floats
+
+    @classmethod
+    def of(cls, error: Floats | float, dof: Floats | float, level: float) -> "_Width":
+        return cls(np.asarray(error), np.asarray(dof), error * critical_value(level, dof))
+
+    def at_least(self, floor: "_Width") -> "_Width":
+        is_wider = self.reach > floor.reach
+        if not is_wider.ndim:
+            return self if is_wider else floor
+        return _Width(*[np.where(is_wider, ours, theirs) for ours, theirs in zip(self, floor, strict=True)])
+
+
+@frozen
 class Noise:
     """What the residuals of one fit say about its noise; made by `assess_noise`.
 
@@ -80,116 +105,125 @@ class Noise:
     sigma_kind: str
     scatter: float
     """The noise's standard deviation as the residuals give it, in weighted units."""
-    uneven: Symptom = Symptom()
     correlated: Symptom = Symptom()
     rho: float = 0.0
     """The correlation of each residual with the next, in the order that `correlated` names."""
-    contradiction: str | None = None
-    """Why a report should print the corrected error in place of the textbook's, if it should."""
     _unevenness: Unevenness | None = None
     _sandwich: Floats | None = None
-    _correlation: Correlation | None = None
+    _spectra: Spectra | None = None
     _groups: GroupNoise | None = None
+    # An interval seldom needs these two, which are for reports.
+    _uneven: Later[Symptom] | None = None
+    _contradiction: Later[str | None] | None = None
+
+    @property
+    def uneven(self) -> Symptom:
+        """The evidence that the noise's size follows a trend."""
+        return self._uneven.value if self._uneven else Symptom()
+
+    @property
+    def contradiction(self) -> str | None:
+        """Why a report should print the corrected error in place of the textbook's, if it should."""
+        return self._contradiction.value if self._contradiction else None
 
     def with_groups(self, groups: GroupNoise, description: str) -> "Noise":
         """The same noise, at each group's own size."""
-        reason, sizes = self.contradiction, groups.sizes
-        if sizes.p_value < CLEAR and np.sqrt(sizes.variances.max()) > MATERIAL:
-            reason = " and ".join(filter(None, [description, reason]))
-        return replace(self, contradiction=reason, _groups=groups)
+        if groups.sizes.p_value < CLEAR and np.sqrt(groups.sizes.variances.max()) > MATERIAL:
+            return replace(self, _groups=groups, _contradiction=Later(_after, description, self))
+        return replace(self, _groups=groups)
 
     def within(self, groups: Ints) -> "Noise":
         """For local directions, one in each of these groups. Only the groups' sizes may have been assessed."""
         return replace(self, _groups=self._groups and self._groups.within(groups))
 
+    def plain_reach(self, level: float) -> float:
+        """The half-width for a direction of unit length, if the noise is even and independent."""
+        return float(self._widest([], level).reach)
+
     def half_width(self, directions: Floats, level: float = 0.95) -> Floats:
         """The half-width of each estimate's interval."""
-        error, dof = self._estimate_error(directions, level)
-        return _scaled(directions, error * critical_value(level, dof))
+        lengths = lengths_of(directions)
+        return _scaled(lengths, self._width(directions, lengths, level).reach)
 
     def widening(self, directions: Floats, level: float = 0.95) -> Floats:
         """Each half-width over that for even, independent noise; below 1 only in a quiet group, 1 if there is none."""
-        error, dof = self._estimate_error(directions, level)
-        plain_error, plain_dof = self._widest(np.ones(1), np.zeros(1), level)
-        plain = plain_error * critical_value(level, plain_dof)
-        return np.divide(error * critical_value(level, dof), plain, out=np.ones(error.size), where=plain > 0)
+        plain, widening = self.plain_reach(level), np.ones(len(directions))
+        if plain > 0:
+            widening *= self._width(directions, lengths_of(directions), level).reach / plain
+        return widening
 
     def errors(self, directions: Floats) -> Floats:
         """Each corrected standard error, below the textbook's only in a quiet group."""
-        error = self._estimate_error(directions, 0.95)[0]
-        return _scaled(directions, error if self._groups else np.maximum(error, self.scale))
+        lengths = lengths_of(directions)
+        error = self._width(directions, lengths, 0.95).error
+        return _scaled(lengths, error if self._groups else np.maximum(error, self.scale))
 
     def point_error(self, x: Floats, fitted: Floats, level: float = 0.95) -> tuple[Floats, Floats]:
         """The standard deviation of new points, in weighted units, and its effective degrees of freedom.
 
         `x` is (n_variables, m) and `fitted` the model's (m,) values there. It may be below `scale`.
         """
-        ratio, doubt = np.ones(fitted.size), np.zeros(fitted.size)
-        if self._unevenness:
-            ratio, doubt = self._unevenness.point_variance(x, fitted)
-        if self._correlation and self.sigma_kind != "absolute":
+        factors = [self._unevenness.point_variance(x, fitted)] if self._unevenness else []
+        if self._spectra and self.sigma_kind != "absolute":
             # The fit absorbs the slowest noise, so the residuals understate how far a new point can stray.
-            hidden, more_doubt = self._correlation.posterior.average(self._correlation.variances[:, None])
-            ratio, doubt = ratio * np.maximum(hidden, 1), doubt + more_doubt
+            hidden, doubt = self._spectra.posterior.average(self._spectra.variances[:, None])
+            factors.append((np.maximum(hidden, 1), doubt))
         strong = self._unevenness is not None and self._unevenness.posterior.log_bayes_factor > LOG_STRONG
         of_group = None
         if self._groups:
             codes = x[-1].astype(np.int64)
             of_group = self._groups.sizes.variances[codes], self._groups.sizes.doubts[codes]
-        return self._widest(ratio, doubt, level, of_group, may_shrink=strong)
+        width = self._widest(factors, level, of_group, may_shrink=strong)
+        return np.full(fitted.size, width.error), np.full(fitted.size, width.dof)
 
-    def _estimate_error(self, directions: Floats, level: float) -> tuple[Floats, Floats]:
-        of_group = None
-        if self._groups:
-            lengths = lengths_of(directions)[:, None]
-            usable = np.isfinite(lengths) & (lengths > 0)
-            of_group = self._groups.inflation(np.where(usable, directions, 0.0) / np.where(usable, lengths, 1.0))
-        return self._widest(*self._inflation(directions), level, of_group)
+    def _width(self, directions: Floats, lengths: Floats, level: float) -> _Width:
+        if self._sandwich is None and not self._spectra and not self._groups:
+            return self._widest([], level)
+        usable = (lengths > 0) & (lengths < np.inf)
+        if np.count_nonzero(usable) == usable.size:
+            units = directions / lengths[:, None]
+            factors = self._inflations(units)
+        else:
+            units = np.where(usable[:, None], directions, 0.0) / np.where(usable, lengths, 1.0)[:, None]
+            factors = [(np.ones(usable.size), np.zeros(usable.size)) for _ in range(2)]
+            for (ratio, doubt), found in zip(factors, self._inflations(units[usable]), strict=False):
+                ratio[usable], doubt[usable] = found
+        return self._widest(factors, level, self._groups.inflation(units) if self._groups else None)
 
-    def _inflation(self, directions: Floats) -> tuple[Floats, Floats]:
-        """Each estimate's variance over that for even, independent noise, and the doubt about it."""
-        ratio, doubt = np.ones(len(directions)), np.zeros(len(directions))
-        if self._sandwich is None and not self._correlation:
-            return ratio, doubt
-        lengths = lengths_of(directions)
-        usable = np.isfinite(lengths) & (lengths > 0)
-        units = directions[usable] / lengths[usable, None]
-        if self._unevenness:
-            ratio[usable], doubt[usable] = self._unevenness.inflation(units)
+    def _inflations(self, units: Floats) -> list[_Inflation]:
+        """What uneven noise, and then correlation, do to each of these directions of unit length."""
+        factors = []
         if self._sandwich is not None:
-            ratio[usable] = np.maximum(ratio[usable], quadratic_forms(self._sandwich, units))
-        if self._correlation:
-            more, more_doubt = self._correlation.inflation(units, known_size=self.sigma_kind == "absolute")
-            ratio[usable] *= more
-            doubt[usable] += more_doubt
-        return ratio, doubt
+            ratio, doubt = self._unevenness.inflation(units) if self._unevenness else (1.0, np.zeros(len(units)))
+            factors.append((np.maximum(ratio, quadratic_forms(self._sandwich, units)), doubt))
+        if self._spectra:
+            factors.append(self._spectra.inflation(units, known_size=self.sigma_kind == "absolute"))
+        return factors
 
     def _widest(
-        self,
-        ratio: Floats,
-        doubt: Floats,
-        level: float,
-        of_group: tuple[Floats, Floats] | None = None,
-        *,
-        may_shrink: bool = False,
-    ) -> tuple[Floats, Floats]:
-        """The error per unit length and the degrees of freedom of the widest interval that applies.
-
-        `of_group` is the further ratio and doubt from the groups' sizes.
-        """
+        self, factors: list[_Inflation], level: float, of_group: _Inflation | None = None, *, may_shrink: bool = False
+    ) -> _Width:
+        """The widest interval that applies, given these factors on the variance and that from the groups' sizes."""
         trusted = self.sigma_kind == "absolute" or (self.sigma_kind == "auto" and not self.dof)
-        plain = (1.0, np.inf) if trusted else (self.scatter, self.dof)
-        floors: list[tuple[Floats | float, Floats | float]] = [plain]
-        if self._groups and of_group:
-            size, more = of_group[0], np.maximum(of_group[1] - 2 / self.dof, 0.0)
-            own = plain[0] * np.sqrt(size), effective_dof(plain[1], more)
-            floors, ratio, doubt = [own] if self._groups.is_firm else [own, plain], ratio * size, doubt + more
-        floors = ([] if may_shrink else floors) + ([(1.0, np.inf)] if self.sigma_kind == "auto" else [])
-        error, dof = plain[0] * np.sqrt(ratio), effective_dof(plain[1], doubt)
-        for floor, floor_dof in floors:
-            wider = error * critical_value(level, dof) > floor * critical_value(level, floor_dof)
-            error, dof = np.where(wider, error, floor), np.where(wider, dof, floor_dof)
-        return error, dof
+        error, dof = (1.0, np.inf) if trusted else (self.scatter, self.dof)
+
+        def inflated(by: list[_Inflation]) -> _Width:
+            if not by:
+                return _Width.of(error, dof, level)
+            ratio, doubt = by[0]
+            for more, more_doubt in by[1:]:
+                ratio, doubt = ratio * more, doubt + more_doubt
+            return _Width.of(error * np.sqrt(ratio), effective_dof(dof, doubt), level)
+
+        own: list[_Inflation] = []
+        if of_group:
+            own = [(of_group[0], np.maximum(of_group[1] - 2 / self.dof, 0.0))]
+        width = inflated(factors + own)
+        if factors and not may_shrink:
+            width = width.at_least(inflated(own))
+        if own and self._groups and not self._groups.is_firm and not may_shrink:
+            width = width.at_least(inflated([]))
+        return width.at_least(_Width.of(1.0, np.inf, level)) if self.sigma_kind == "auto" else width
 
 
 def assess_noise(
@@ -205,6 +239,7 @@ def assess_noise(
     sigma: Floats | float = 1.0,
     is_described: bool = False,
     is_grouped: bool = False,
+    known_orders: dict[int, Ints] | None = None,
 ) -> Noise:
     """The noise of a fit, in time linear in its points.
 
@@ -213,43 +248,45 @@ def assess_noise(
     "relative" for a fit without sigmas. `sigma` is what the residuals were divided by, and serves only to
     recognise rounding and rows sorted by y. `names` are the variables' names, for the descriptions.
     If the noise's shape `is_described` by the sigmas, a correction needs firmer evidence. In a fit that
-    `is_grouped` the last variable is the group, whose number is no trend.
+    `is_grouped` the last variable is the group, whose number is no trend. `known_orders` is as for `order_by`.
     """
-    spread = float(np.sqrt(residuals @ residuals / dof)) if dof > 0 else np.nan
+    spread = math.sqrt(residuals @ residuals / dof) if dof > 0 else np.nan
     scatter = scale if sigma_kind == "relative" and dof > 0 else spread
-    noise = Noise(scale, max(dof, 0), sigma_kind, scatter)
     if not len(basis) or not can_assess(spread, dof, sigma_kind, fitted, sigma):
-        return noise
-    y, residuals = fitted + sigma * residuals, residuals / spread
+        return Noise(scale, max(dof, 0), sigma_kind, scatter)
+    y, residuals = sigma * residuals, residuals / spread
+    y += fitted
     along = x
     if is_grouped:
         x, names = x[:-1], [*names[:-1], f"{names[0]} within each group"]
         along = np.vstack([x, np.lexsort([x[0], along[-1]]).argsort()])
     unevenness = find_unevenness(basis, residuals, x, fitted, dof)
-    correlation = None
-    if orders := promising_orders(residuals, along, y):
+    correlated, rho, spectra = Symptom(), 0.0, None
+    if orders := promising_orders(residuals, along, y, known_orders):
         sizes = unevenness.sizes(x, fitted) if unevenness else None
-        correlation = find_correlation(basis, residuals, orders, sizes, dof)
-    if correlation:
-        noise = replace(noise, correlated=_describe_correlation(correlation, names), rho=correlation.rho)
-        if correlation.p_value < (CLEAR if sigma_kind == "absolute" else FIRM if is_described else SUSPECT):
-            noise = replace(noise, _correlation=correlation)
+        enough = CLEAR if sigma_kind == "absolute" else FIRM if is_described else SUSPECT
+        correlation = find_correlation(basis, residuals, orders, sizes, dof, enough)
+        correlated, rho, spectra = _describe_correlation(correlation, names), correlation.rho, correlation.spectra
+    uneven = None
     if unevenness:
-        ranks = rank_test(basis, residuals, x, fitted, rho=max(noise.rho, 0))
-        noise = replace(noise, uneven=_describe_size(unevenness, ranks, names))
-        if is_described and noise.uneven.p_value > FIRM:
+        uneven = Later(_describe_size, unevenness, Later(rank_test, basis, residuals, x, fitted, max(rho, 0)), names)
+        if is_described and uneven.value.p_value > FIRM:
             unevenness = None
     # A sample can miss a few noisy points that control an estimate; the sandwich sees them all.
-    if sigma_kind != "absolute" and (unevenness or residuals.size > SAMPLE):
-        noise = replace(noise, _unevenness=unevenness, _sandwich=sandwich(basis, residuals))
-    return replace(noise, contradiction=_contradiction(noise, len(basis)))
+    floor = None
+    if sigma_kind == "absolute":
+        unevenness = None
+    elif unevenness or residuals.size > SAMPLE:
+        floor = sandwich(basis, residuals)
+    noise = Noise(scale, dof, sigma_kind, scatter, correlated, rho, unevenness, floor, spectra, _uneven=uneven)
+    return replace(noise, _contradiction=Later(_contradiction, noise, len(basis)))
 
 
 def can_assess(spread: float, dof: float, sigma_kind: str, fitted: Floats, sigma: Floats | float) -> bool:
     """Whether weighted residuals of this spread are enough, finite, and more than rounding."""
     if dof < LEAST_DOF or (sigma_kind != "relative" and spread < QUIET):
         return False
-    weighted = fitted / sigma
+    weighted = fitted if isinstance(sigma, float) and sigma == 1 else fitted / sigma
     return bool(ROUNDING * max(weighted.max(), -weighted.min()) < spread < np.inf)
 
 
@@ -260,14 +297,16 @@ def _describe_correlation(correlation: Correlation, names: Sequence[str]) -> Sym
     return Symptom(correlation.p_value, f"the residuals {how} in the order of {order}")
 
 
-def _describe_size(unevenness: Unevenness, ranks: tuple[float, int, str], names: Sequence[str]) -> Symptom:
-    rank_p, source, shape = ranks
+@np.errstate(all="ignore")
+def _describe_size(unevenness: Unevenness, ranks: Later[tuple[float, int, str]], names: Sequence[str]) -> Symptom:
+    rank_p, source, shape = ranks.value
     # The inverse of a Bayes factor is a p-value, and a sharper one, but heavy tails fool it.
     likelihood_p = float(np.exp(-unevenness.posterior.log_bayes_factor))
     clause = _SHAPES[shape].format(names[source - 1] if source else "the size of the fitted value")
     return Symptom(min(rank_p, max(likelihood_p, rank_p / RANKS_AGREE)), f"the scatter {clause}")
 
 
+@np.errstate(all="ignore")
 def _contradiction(noise: Noise, rank: int) -> str | None:
     """The clear symptoms in words, if they make some error materially larger than the textbook's."""
     symptoms = [noise.correlated] if noise.sigma_kind == "absolute" else [noise.uneven, noise.correlated]
@@ -275,13 +314,17 @@ def _contradiction(noise: Noise, rank: int) -> str | None:
     if not reasons:
         return None
     covariances = [] if noise._sandwich is None else [noise._sandwich]
-    if noise._correlation:
-        covariances.append(noise._correlation.covariances.mean(axis=0))
+    if noise._spectra:
+        covariances.append(noise._spectra.covariances.mean(axis=0))
     worst = np.array([np.linalg.eigh(covariance)[1][:, -1] for covariance in covariances]).reshape(-1, rank)
     return " and ".join(reasons) if (noise.widening(worst) > MATERIAL).any() else None
 
 
-def _scaled(directions: Floats, factors: Floats) -> Floats:
-    """Each direction's length times its factor; an infinite length stays so, even for an exact fit."""
-    lengths = lengths_of(directions)
+def _after(reason: str, noise: Noise) -> str:
+    return " and ".join(filter(None, [reason, noise.contradiction]))
+
+
+@np.errstate(over="ignore")
+def _scaled(lengths: Floats, factors: Floats) -> Floats:
+    """Each length times its factor, in place; an infinite length stays so, even for an exact fit."""
     return np.multiply(lengths, factors, out=lengths, where=np.isfinite(lengths))

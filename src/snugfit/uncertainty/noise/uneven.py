@@ -6,15 +6,17 @@ The HC2 sandwich of MacKinnon and White, which assumes no shape at all, is a flo
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 
 from snugfit.arrays import Floats, Ints
+from snugfit.frozen import frozen
+from snugfit.kernels.grams import N_BINS, N_TERMS, tilted_grams
 from snugfit.uncertainty.distributions import t_tails
 from snugfit.uncertainty.influence import LEAST_UNEXPLAINED
-from snugfit.uncertainty.noise.mixture import Posterior, quadratic_forms, weigh
+from snugfit.uncertainty.noise.elementwise import exp
+from snugfit.uncertainty.noise.mixture import BLOCK, Posterior, quadratic_forms, weigh
 
 # Past this many points a sample of them shows the shape, and the sandwich alone gives the errors.
 SAMPLE = 2000
@@ -24,15 +26,14 @@ STEEPEST, TYPICAL = 8.0, 3.0
 SOFT_FLOOR, LOW_FLOOR = 0.03, 1e-4
 # Counting noise and proportional noise are so common that they get these shares of the prior outright.
 POWERS, POWER_PRIORS = np.array([0.5, 1.0]), np.array([0.1, 0.2])
+_GRID_PRIOR = 1 - float(POWER_PRIORS.sum())
 # The candidates are used when the log of their Bayes factor exceeds this.
 LOG_EVIDENCE = -0.35
 # With many variables, only this many trends, those most like the squared residuals, become candidates.
 MOST_TRENDS = 8
-# Numbers in a temporary array that stays in cache.
-BLOCK = 1 << 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Trend:
     """A function of one source (0 is the fitted value, then each variable) that the noise may follow."""
 
@@ -44,10 +45,10 @@ class Trend:
     def __call__(self, x: Floats, fitted: Floats) -> Floats:
         """The trend at these points, from -1/2 to 1/2 over the data and level beyond them."""
         values = self.transform(x[self.source - 1] if self.source else fitted)
-        return (np.clip(values, self.low, self.high) - self.low) / (self.high - self.low) - 0.5
+        return (np.minimum(np.maximum(values, self.low), self.high) - self.low) / (self.high - self.low) - 0.5
 
 
-@dataclass(frozen=True)
+@frozen
 class Unevenness:
     """The plausible shapes of the noise. Variances are relative to the mean square of the residuals."""
 
@@ -59,7 +60,7 @@ class Unevenness:
 
     def point_variance(self, x: Floats, fitted: Floats) -> tuple[Floats, Floats]:
         """The variance of the noise at these points, and the doubt about it."""
-        shapes = np.exp(self.slopes @ np.array([trend(x, fitted) for trend in self.trends]))
+        shapes = exp(self.slopes @ np.array([trend(x, fitted) for trend in self.trends]))
         return self.posterior.average(self.posterior.factors[:, None] * shapes)
 
     def sizes(self, x: Floats, fitted: Floats) -> Floats:
@@ -68,7 +69,7 @@ class Unevenness:
         logs = np.zeros(fitted.size)
         for index in np.flatnonzero(slopes):
             logs += slopes[index] / 2 * self.trends[index](x, fitted)
-        return np.exp(logs)
+        return exp(logs)
 
     def inflation(self, directions: Floats) -> tuple[Floats, Floats]:
         """Each unit direction's variance over the textbook's, and the doubt about it."""
@@ -92,7 +93,7 @@ def find_unevenness(basis: Floats, residuals: Floats, x: Floats, fitted: Floats,
         residuals, x, fitted = residuals[points], x[:, points], fitted[points]
         basis, dof = np.empty((0, residuals.size)), residuals.size
     trends, values = _trends(x, fitted)
-    if not trends or not residuals.any():
+    if not trends or not np.count_nonzero(residuals):
         return None
     n_trends = len(trends)
     if n_trends > MOST_TRENDS:
@@ -100,15 +101,16 @@ def find_unevenness(basis: Floats, residuals: Floats, x: Floats, fitted: Floats,
         chosen = np.append(0, 1 + np.argsort(-likeness)[: MOST_TRENDS - 1])
         trends, values = [trends[index] for index in chosen], values[chosen]
     slopes, prior = _candidates(trends, n_trends, residuals.size)
-    log_variances = np.vstack([np.zeros(residuals.size), slopes @ values])
-    precisions = np.exp(-log_variances)
-    grams = _weighted_grams(np.vstack([basis, residuals]), precisions)
-    posterior = weigh(grams, log_variances.sum(axis=1), dof, prior)
+    # A candidate's precisions are the variances of its opposite, so one set of matrices gives both.
+    slopes = np.concatenate([slopes, -slopes[::-1]])
+    grams = _weighted_grams(np.concatenate([basis, residuals[None]]), slopes, values)
+    n_weighed = 1 + prior.size
+    posterior = weigh(grams[::-1][:n_weighed], slopes[:n_weighed] @ values.sum(axis=1), dof, prior)
     if posterior.log_bayes_factor < LOG_EVIDENCE:
         return None
-    variances = posterior.factors[:, None] / precisions[posterior.kept + 1]
-    covariances = None if sampled else _weighted_grams(basis, variances)
-    return Unevenness(trends, slopes[posterior.kept], posterior, covariances)
+    kept = posterior.kept + 1
+    covariances = None if sampled else posterior.factors[:, None, None] * grams[kept, :-1, :-1]
+    return Unevenness(trends, slopes[kept], posterior, covariances)
 
 
 def sandwich(basis: Floats, residuals: Floats) -> Floats:
@@ -124,7 +126,7 @@ def sandwich(basis: Floats, residuals: Floats) -> Floats:
     return covariance
 
 
-def rank_test(basis: Floats, residuals: Floats, x: Floats, fitted: Floats, *, rho: float) -> tuple[float, int, str]:
+def rank_test(basis: Floats, residuals: Floats, x: Floats, fitted: Floats, rho: float) -> tuple[float, int, str]:
     """The p-value of a trend in the residuals' size, its source as in `Trend`, and its shape.
 
     The shape is "grows", "shrinks", "ends" or "middle". Spearman's test is used because outliers and heavy
@@ -135,7 +137,9 @@ def rank_test(basis: Floats, residuals: Floats, x: Floats, fitted: Floats, *, rh
     free = freedom > LEAST_UNEXPLAINED
     size = np.abs(residuals[points][free]) / np.sqrt(freedom[free])
     columns = np.vstack([size, np.abs(fitted[points][free]), x[:, points][:, free]])
-    ranks = np.array([_rank(np.sort(column), column) for column in columns])
+    ranks = np.empty(columns.shape)
+    for index, order in enumerate(columns.argsort(axis=1)):
+        ranks[index, order] = _ranks(columns[index, order])
     ranks = np.vstack([ranks, np.abs(ranks[2:])])
     ranks -= ranks.mean(axis=1, keepdims=True)
     lengths = np.sqrt((ranks**2).sum(axis=1))
@@ -155,35 +159,40 @@ def rank_test(basis: Floats, residuals: Floats, x: Floats, fitted: Floats, *, rh
 
 def _trends(x: Floats, fitted: Floats) -> tuple[list[Trend], Floats]:
     """The trends that vary over these points, and their values there."""
-    trends, rows = [], []
+    tried, rows = [], []
     for source, column in enumerate([fitted, *x]):
         ordered = np.sort(column)
-        largest = max(-ordered[0], ordered[-1])
-        if not ordered[-1] - ordered[0] > 1e-12 * largest:
+        least, most = ordered.item(0), ordered.item(-1)
+        largest = max(-least, most)
+        if not most - least > 1e-12 * largest:
             continue
         transforms: list[Callable[[Floats], Floats]] = [partial(_log_size, largest, SOFT_FLOOR)]
         if source:
-            rank = partial(_between_ranks, ordered, _rank(ordered, ordered))
+            rank = partial(_between_ranks, ordered, _ranks(ordered))
             transforms += [rank, partial(_bowl, rank)]
         else:
             transforms.insert(0, partial(_log_size, largest, LOW_FLOOR))
-        for transform in transforms:
-            values = transform(column)
-            low, high = float(values.min()), float(values.max())
-            if high - low > 1e-12:
-                trends.append(Trend(source, transform, low, high))
-                rows.append((values - low) / (high - low) - 0.5)
-    return trends, np.array(rows)
+        tried += [(source, transform) for transform in transforms]
+        rows += [transform(column) for transform in transforms]
+    values = np.array(rows).reshape(-1, fitted.size)
+    lows, highs = values.min(axis=1), values.max(axis=1)
+    ends = zip(tried, lows.tolist(), highs.tolist(), strict=True)
+    trends = [Trend(source, transform, low, high) for (source, transform), low, high in ends]
+    [varying] = (highs - lows > 1e-12).nonzero()
+    values = (values - lows[:, None]).take(varying, axis=0) / (highs - lows)[varying, None] - 0.5
+    return [trends[index] for index in varying.tolist()], values
 
 
 def _log_size(largest: float, floor: float, values: Floats) -> Floats:
     """Twice the log of the values' size, levelling off below the share `floor` of the largest."""
-    return 2 * np.log(np.hypot(values / largest, floor))
+    return np.log(np.square(values / largest) + floor**2)
 
 
-def _rank(ordered: Floats, values: Floats) -> Floats:
-    """Where the values fall among `ordered`, from -1 to 1; ties share a rank."""
-    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / ordered.size - 1
+def _ranks(ordered: Floats) -> Floats:
+    """The rank of each of these sorted values, from -1 to 1; ties share one."""
+    if not np.count_nonzero(ordered[1:] == ordered[:-1]):
+        return np.arange(1, 2 * ordered.size, 2) / ordered.size - 1
+    return (ordered.searchsorted(ordered) + ordered.searchsorted(ordered, "right")) / ordered.size - 1
 
 
 def _between_ranks(ordered: Floats, ranks: Floats, values: Floats) -> Floats:
@@ -196,30 +205,31 @@ def _bowl(rank: Callable[[Floats], Floats], values: Floats) -> Floats:
 
 
 def _candidates(trends: list[Trend], n_considered: int, n_points: int) -> tuple[Floats, Floats]:
-    """Each candidate's slope of log variance on each trend, and its prior probability."""
+    """The slopes of log variance on each trend: for even noise, the powers, and then the rising half of the grid.
+
+    The prior is that of the powers and of the whole grid.
+    """
     # More points pin the slope down more finely.
-    n_steps = 8 if n_points <= 200 else 24
-    slopes = _slope_grid(len(trends), n_steps)
-    prior = np.full(len(slopes), (1 - POWER_PRIORS.sum()) / (2 * n_steps * n_considered))
-    if trends[0].source:  # The fitted value is constant.
-        return slopes, prior
-    powers = np.zeros((POWERS.size, len(trends)))
-    powers[:, 0] = POWERS * (trends[0].high - trends[0].low)
-    return np.vstack([slopes, powers]), np.append(prior, POWER_PRIORS)
+    grid = _rising_slopes(len(trends), 8 if n_points <= 200 else 24)
+    n_powers = 0 if trends[0].source else POWERS.size  # None if the fitted value is constant.
+    first = np.zeros((1 + n_powers, len(trends)))
+    first[1:, 0] = POWERS[:n_powers] * (trends[0].high - trends[0].low)
+    prior = np.full(n_powers + 2 * len(grid), _GRID_PRIOR * len(trends) / (2 * len(grid) * n_considered))
+    prior[:n_powers] = POWER_PRIORS[:n_powers]
+    return np.concatenate([first, grid]), prior
 
 
 @cache
-def _slope_grid(n_trends: int, n_steps: int) -> Floats:
-    """For each trend in turn, `n_steps` slopes of each sign, at equal steps of prior probability."""
-    even = (np.arange(-n_steps, n_steps) + 0.5) / n_steps
-    steps = 2 * TYPICAL * np.tan(even * np.arctan(STEEPEST / TYPICAL))
+def _rising_slopes(n_trends: int, n_steps: int) -> Floats:
+    """For each trend in turn, `n_steps` positive slopes, at equal steps of prior probability."""
+    steps = 2 * TYPICAL * np.tan((np.arange(n_steps) + 0.5) / n_steps * np.arctan(STEEPEST / TYPICAL))
     return np.kron(np.eye(n_trends), steps[:, None]).astype(np.float64)
 
 
-def _weighted_grams(rows: Floats, weights: Floats) -> Floats:
-    """rows @ diag(w) @ rows' for each row w of `weights`."""
-    n_rows, n_points = rows.shape
-    if n_rows**2 * n_points > 16 * BLOCK:
-        return np.array([(rows * w) @ rows.T for w in weights])
-    products = (rows[:, None] * rows).reshape(-1, n_points)
-    return (weights @ products.T).reshape(-1, n_rows, n_rows)
+def _weighted_grams(rows: Floats, slopes: Floats, values: Floats) -> Floats:
+    """rows @ diag(w) @ rows' for each row w of exp(slopes @ values). A row of `slopes` follows one trend at most."""
+    k = len(rows)
+    scratch, grams = np.empty((2 + N_BINS * k * (k + 1) // 2) * N_TERMS), np.empty((len(slopes), k, k))
+    rows, trends = np.ascontiguousarray(rows), np.abs(slopes).argmax(axis=1)
+    tilted_grams(rows, np.ascontiguousarray(values), trends, slopes @ np.ones(len(values)), scratch, grams)
+    return grams
