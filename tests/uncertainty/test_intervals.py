@@ -240,4 +240,6 @@ def test_a_streamed_parameter_on_a_bound_has_the_interval_of_the_profile(bounds)
 def test_a_hopeless_curve_of_a_batch_still_prints(factor, loss):
     x = np.linspace(0.5, 20, 24)
     y = np.round(100 * np.exp(-x / 6))
-    assert "tau" in str(sf.fit_many("a*exp(-x/tau)", x, [y, y * factor], loss=loss)[1])
+    with pytest.warns(sf.FitWarning):
+        fits = sf.fit_many("a*exp(-x/tau)", x, [y, y * factor], loss=loss)
+    assert "tau" in str(fits[1])
