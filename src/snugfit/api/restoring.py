@@ -52,7 +52,7 @@ def restored(content: Any) -> Fit:
         has_scatter = linear.began and np.isfinite(solutions.outcomes["scatter"][0])
         for residuals in (linear.standardised, linear.pulls) if has_scatter else ():
             _require(np.isfinite(residuals @ residuals), "the residuals")
-        noise_of(fit)
+        _ = noise_of(fit).contradiction
     return fit
 
 
@@ -109,6 +109,7 @@ def _solutions(saved: Any, problem: Problem, n_points: int) -> Solutions:
     if isinstance(model, SharedModel):
         return Solutions(params[None], errors[None], outcomes, free)
     factor, working = _floats(saved, "factor", (n_free + 1, n_free + 1), is_finite=False), None
+    _require(not began or outcomes["rank"][0] < n_free or factor.diagonal()[:-1].all(), "the factor")
     if saved["working"] is not None:
         _require(plan.is_linear and n_free, "working")
         respelled = respell(model, problem.fixed.union(np.flatnonzero(np.isnan(errors)).tolist())).model

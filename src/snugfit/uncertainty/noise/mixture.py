@@ -70,10 +70,12 @@ def weigh(grams: Floats, log_determinants: Floats, dof: float, prior: Floats) ->
 
 
 def pivots_of(grams: Floats) -> Floats:
-    """The squared diagonals, (k, n), of the Cholesky factors of (n, k, k) Gram matrices, even of singular ones."""
+    """The Cholesky pivots, (k, n), of (n, k, k) Gram matrices, even if rounding made one singular."""
     n, k, _ = grams.shape
     pivots = np.empty((k, n + -n % WIDTH))
     find_pivots(np.ascontiguousarray(grams), RIDGE, np.empty(k * k * WIDTH), pivots)
+    if np.count_nonzero(pivots <= 0):
+        raise np.linalg.LinAlgError("a Gram matrix is not positive definite")
     return pivots[:, :n]
 
 
