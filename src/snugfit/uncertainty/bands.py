@@ -18,7 +18,7 @@ from snugfit.uncertainty.spread import local_view, noise_of, sigmas_of, unmeasur
 
 # The noise rule holds a few hundred numbers for each point, so a long band is made in pieces.
 PIECE = 4096
-_SIDES = np.array([[-1.0], [1.0]])
+_SIDES: Floats = np.array([[-1.0], [1.0]])
 
 
 def band(
