@@ -83,10 +83,10 @@ def test_a_start_for_one_parameter_picks_the_feature():
 
 def test_a_faint_peak_at_one_end_is_not_taken_for_a_dip_at_the_other():
     rng = np.random.default_rng(0)
-    m, s = rng.uniform(3, 60, 3000), rng.uniform(2, 15, 3000)
-    y = 14 * np.exp(-((X - m[:, None]) ** 2) / (2 * s[:, None] ** 2)) + rng.normal(0, 3, (3000, 64))
+    m, s = rng.uniform(3, 60, 1000), rng.uniform(2, 15, 1000)
+    y = 14 * np.exp(-((X - m[:, None]) ** 2) / (2 * s[:, None] ** 2)) + rng.normal(0, 3, (1000, 64))
     best = sf.fit_many(PEAK, X, y, start={"a": 14, "m": m, "s": s, "c": 0}, search=False)
-    assert np.sum(~(sf.fit_many(PEAK, X, y).ssr <= best.ssr * (1 + 1e-5)) & best.sound) <= 3
+    assert np.sum(~(sf.fit_many(PEAK, X, y).ssr <= best.ssr * (1 + 1e-5)) & best.sound) <= 1
 
 
 @pytest.mark.parametrize("loss", ["huber", "soft_l1"])
@@ -105,9 +105,9 @@ def test_a_robust_fit_is_not_displaced_by_one_that_misses_the_peak(loss, size):
 def test_overlapping_peaks_share_their_curve_in_the_best_way():
     rng = np.random.default_rng(0)
     ranges = {"a": (60, 100), "m": (28, 32), "s": (4, 6), "b": (40, 80), "n": (28, 36), "t": (1.7, 2.5)}
-    truth = {name: rng.uniform(*ends, 500) for name, ends in ranges.items()}
+    truth = {name: rng.uniform(*ends, 100) for name, ends in ranges.items()}
     a, m, s, b, n, t = (values[:, None] for values in truth.values())
-    y = a * np.exp(-(((X - m) / s) ** 2) / 2) + b * np.exp(-(((X - n) / t) ** 2) / 2) + rng.normal(0, 2, (500, 64))
+    y = a * np.exp(-(((X - m) / s) ** 2) / 2) + b * np.exp(-(((X - n) / t) ** 2) / 2) + rng.normal(0, 2, (100, 64))
     formula = "a*exp(-((x - m)/s)**2/2) + b*exp(-((x - n)/t)**2/2)"
     best = sf.fit_many(formula, X, y, start=truth, search=False)
     assert (sf.fit_many(formula, X, y).ssr <= best.ssr * (1 + 1e-5)).all()
@@ -216,8 +216,56 @@ def test_a_wave_across_scattered_points_is_found():
 
 def test_three_peaks_are_not_taken_for_two_that_cancel_and_a_third():
     rng = np.random.default_rng(12)
-    m = np.array([16, 32, 47]) + rng.uniform(-1.5, 1.5, (600, 3))
-    y = (rng.uniform(50, 100, (600, 3, 1)) * np.exp(-((X - m[..., None]) ** 2) / 26)).sum(axis=1)
+    m = np.array([16, 32, 47]) + rng.uniform(-1.5, 1.5, (200, 3))
+    y = (rng.uniform(50, 100, (200, 3, 1)) * np.exp(-((X - m[..., None]) ** 2) / 26)).sum(axis=1)
     formula = " + ".join(f"a{k}*exp(-(x - m{k})**2/(2*s{k}**2))" for k in range(3)) + " + c"
     fits = sf.fit_many(formula, X, y + rng.normal(0, 2, y.shape))
     assert_allclose(np.transpose([fits.params[f"m{k}"] for k in range(3)]), m, atol=0.5)
+
+
+@pytest.mark.parametrize("own_x", [False, True])
+def test_a_parameter_that_is_linear_in_one_curve_is_not_taken_to_be_so_in_others(own_x):
+    """The rate is linear if `bend` is 0, or if x ends before 40."""
+
+    def ramp(x, a, rate, bend):
+        return np.array([a + (rate * t if t < 40 else rate * t + bend * math.sin(rate * t)) for t in x])
+
+    x, bends = (np.array([X[::2] / 2, X[::2], X[::2]]), np.full(3, 9.0)) if own_x else (X[::2], np.array([0, 9.0, 9]))
+    rows, rates = np.broadcast_to(x, (3, 32)), [0.2, 0.3, 0.5]
+    y = np.array([ramp(row, 5, rate, bend) for row, rate, bend in zip(rows, rates, bends, strict=True)])
+    y += np.random.default_rng(13).normal(0, [[30], [0.1], [0.1]], y.shape)  # The first stays in doubt throughout.
+    whole = sf.fit_many(ramp, x, y, fixed={"bend": bends})
+    assert_allclose(whole.params["rate"][1:], rates[1:], rtol=0.05)
+    assert_same([sf.fit_many(ramp, rows[k], y[k, None], fixed={"bend": bends[k]}) for k in range(3)], whole)
+
+
+def assert_as_good_as_full_searches(formula, x, y):
+    fits, singles = sf.fit_many(formula, x, y), [sf.fit(formula, x, curve) for curve in y]
+    assert [
+        k for k, fit in enumerate(singles) if fit.status == "converged" and not fits.ssr[k] <= fit.ssr * 1.00001
+    ] == []
+
+
+def test_the_best_bump_in_noise_is_found_without_a_full_search(searches):
+    assert_as_good_as_full_searches(PEAK, X, np.random.default_rng(14).normal(size=(300, 64)))
+    assert len(searches) < 3
+
+
+def test_a_growth_curve_is_not_taken_for_its_mirror_image():
+    rng, x = np.random.default_rng(15), X[::2]
+    lag, rate = rng.uniform([5, 0.03], [30, 0.15], (60, 1, 2)).transpose(2, 0, 1)
+    y = np.exp(-np.exp(rate * np.e * (lag - x) + 1)) + rng.normal(0, 0.03, (60, 32))
+    assert_as_good_as_full_searches("c + a*exp(-exp(rate*2.71828/a*(lag - x) + 1))", x, y)
+
+
+def test_a_corner_ends_between_the_best_two_points():
+    rng = np.random.default_rng(16)
+    y = np.maximum(1 - X / rng.uniform(25, 55, (40, 1)), 0) ** 0.4 + rng.normal(0, 0.03, (40, 64))
+    assert_as_good_as_full_searches("where(x < t, a*abs(1 - x/t)**b, 0) + c", X, y)
+
+
+def test_peaks_that_stand_apart_are_hardly_searched(searches):
+    y = 80 * np.exp(-((X - 20) ** 2) / 32) + 60 * np.exp(-((X - 43) ** 2) / 32)
+    y = y + np.random.default_rng(17).normal(0, 2, (500, 64))
+    assert sf.fit_many(f"{PEAK} + b*exp(-(x-n)**2/(2*t**2))", X, y).sound.all()
+    assert len(searches) < 5

@@ -14,6 +14,7 @@ from snugfit.model.model import Model
 SUMS = ("add", "sub")
 PERIODIC = ("sin", "cos", "floor")
 SWITCHES = ("lt", "le", "eq", "min", "max", "abs", "sign", "floor")
+_ALGEBRAIC = (*SUMS, "mul", "div", "neg", "pow", "sqrt")
 
 
 class Term(NamedTuple):
@@ -29,7 +30,8 @@ class Layout(NamedTuple):
 
     Each of `parts` shapes one piece of the curve, such as one peak of several. `amplitudes` are the linear
     parameters that scale such pieces, and `swaps` pair up the parameters of unlike ones. Each of `switches` is the
-    `crossing` of a corner or jump, with its parameters.
+    `crossing` of a corner or jump, with its parameters. A model `is_nested` if parameters act through a function of
+    a function, as in exp(-exp(-k*x)).
     """
 
     root: Node | None
@@ -41,6 +43,8 @@ class Layout(NamedTuple):
     amplitudes: frozenset[int] = frozenset()
     swaps: tuple[tuple[list[int], list[int]], ...] = ()
     switches: tuple[tuple[Node, list[int]], ...] = ()
+    is_nested: bool = False
+    n_variables: int = 1
 
     @property
     def is_periodic(self) -> bool:
@@ -54,7 +58,7 @@ class Layout(NamedTuple):
     @property
     def is_simple(self) -> bool:
         """Whether so few parameters shape the curve that a minimum which many starts reach is the best."""
-        return len(self.nonlinear) <= 2 and self.n_waves <= 1 and not self.switches
+        return len(self.nonlinear - self.phases) <= 2 * self.n_variables and self.n_waves <= 1 and not self.switches
 
 
 def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
@@ -78,6 +82,7 @@ def _layout(model: Model, fixed: frozenset[int]) -> Layout:
     parts = dict.fromkeys(map(indices, _pieces(root, variables)))
     pieces = [term for term in terms(root, variables) if indices(term.shape.names)]
     waves = [node.args[0] for node in nodes if node.op in PERIODIC]
+    calls = {node for node in nodes if node.op not in _ALGEBRAIC}
     return Layout(
         root,
         linear,
@@ -88,6 +93,8 @@ def _layout(model: Model, fixed: frozenset[int]) -> Layout:
         amplitudes=frozenset(j for term in pieces for j in linear if model.params[j] in term.coefficient.names),
         swaps=tuple(_swaps([(term.shape, sorted(indices(term.shape.names))) for term in pieces])),
         switches=tuple((crossing(node), sorted(indices(node.names))) for node in nodes if node.op in SWITCHES),
+        is_nested=any(len(calls.intersection(nodes_of(call))) > 1 for call in calls),
+        n_variables=len(variables & root.names),
     )
 
 

@@ -34,6 +34,7 @@ _FIRM_AMPLITUDE = 7.0
 # no pattern, as when a dip at one end passes for a peak at the other; below the second it often does so.
 _PLAIN, _MURKY = 450.0, 60.0
 _TOUCHING, _OVERLAPPING = 2.1, 2.5  # Inflations of terms that each have a place and a width. Apart, they have 1.4.
+_MERGING = 0.18  # The share of their heights at which two peaks cross, past which two that cancel may fit better.
 _WILD = 3.5  # Scales past which a point's distance no longer counts against a robust fit.
 _ROUNDING = 1e-20  # A cost below this share of a constant's is as good as zero.
 BETTER = 2e-4  # The fall in score for which a fit is replaced.
@@ -146,14 +147,20 @@ def _doubts(problem: Problem, solutions: Solutions, constants: Floats) -> dict[L
     is_firm = (sizes.min(axis=1, initial=np.inf) > _FIRM_AMPLITUDE) & (gain > 2 * _FIRM_AMPLITUDE**2)
     correlation, drift, spike = _patterns(problem, solutions)
     has_hint = (correlation > _HINT) | (drift > _DRIFT) | (spike > _SPIKE)
-    overlap = inflation if layout.has_several_peaks else 0.0
+    overlap = 0.0 if layout.is_simple else inflation
     is_vague = ~(gain > _PLAIN * inflation**2) | (outcomes["n_points"] < ENOUGH_POINTS * solutions.free.size)
     is_tangled = (is_vague & (has_hint | (len(layout.nonlinear) > 2))) | (gain < _MURKY * inflation**2)
-    has_harmonics = layout.n_waves > len(layout.nonlinear)
+    if layout.has_several_peaks and not layout.is_periodic:
+        is_tangled |= _crossing_heights(problem, solutions.params, amplitudes) > _MERGING
+    # Harmonics can stand in for each other, and a corner has a minimum between any two points.
+    is_rough = layout.n_waves > len(layout.nonlinear) or bool(layout.switches)
+    # Other shapes have look-alikes, such as their own mirror images, that leave no pattern either.
+    is_familiar = (layout.is_simple or layout.has_several_peaks) and not (layout.swaps or layout.is_nested)
     return {
-        Look.UNSURE: has_hint | is_vague | (overlap > _TOUCHING) | bool(layout.swaps or layout.switches),
-        Look.TANGLED: is_tangled | (overlap > np.where(has_hint, _TOUCHING, _OVERLAPPING)) | has_harmonics,
-        Look.WEAK: ~is_firm & stand_out(solutions, constants),
+        Look.UNSURE: has_hint | is_vague | (not is_familiar),
+        Look.TANGLED: is_tangled | (overlap > np.where(has_hint, _TOUCHING, _OVERLAPPING)) | is_rough,
+        # On a few points, even a fit that explains most of them may not stand out.
+        Look.WEAK: np.where(stand_out(solutions, constants), ~is_firm, solutions.cost < constants / 2),
         Look.POOR: (correlation > _SIGN) | (correlation < -_SIGN - 1),
     }
 
@@ -167,6 +174,17 @@ def _amplitudes(model: Model, fixed: frozenset[int]) -> list[int]:
     free = {name for index, name in enumerate(model.params) if index not in fixed}
     terms = derivatives(model.expression, [model.params[index] for index in linear])
     return [index for index, term in zip(linear, terms, strict=True) if term.names & free]
+
+
+def _crossing_heights(problem: Problem, params: Floats, amplitudes: list[int]) -> Floats:
+    """The greatest share of their own heights that the terms of two amplitudes reach at one point."""
+    whole, first, second = values_of(problem, params), *np.zeros((2, *problem.y.shape))
+    for j in amplitudes:
+        term = np.abs(whole - values_of(problem, params * (np.arange(params.shape[1]) != j)))
+        term[np.isnan(problem.y)] = 0.0
+        term /= term.max(axis=1, keepdims=True)
+        first, second = np.maximum(first, term), np.maximum(second, np.minimum(first, term))
+    return np.asarray(second.max(axis=1))
 
 
 def _residuals(problem: Problem, solutions: Solutions) -> Floats:

@@ -13,7 +13,10 @@ from snugfit.engine.problem import Problem
 from snugfit.lazy import cached_property
 from snugfit.search.landmarks import Marks, pair_of_places
 from snugfit.search.reduce import in_order_of_x, medians
+from snugfit.search.steps import values_of
 
+N_BUMPS = 6  # That are tried at a time.
+_RUNS = (1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144)  # The lengths of bumps. Chance finds longer ones.
 _OVERSAMPLING = 4  # Frequencies for each that the span resolves.
 _CELLS_PER_POINT = 4  # Of the even grid that uneven points are moved to.
 
@@ -52,26 +55,25 @@ class SameForAll(np.random.Generator):
 
 
 class ManyLandmarks(Marks):
-    """The curves of a least-squares Problem, or what they leave of some `values`.
+    """The curves of a least-squares Problem, or their residuals at its start.
 
     If `is_keen`, candidates go to the strongest feature of each curve and hardly anywhere else.
     """
 
-    def __init__(self, problem: Problem, values: Floats | None = None, *, is_keen: bool = False) -> None:
+    def __init__(self, problem: Problem, *, on_residuals: bool = False, is_keen: bool = False) -> None:
         y, self.is_keen = problem.y, is_keen
-        signal = (y - (medians(y)[:, None] if values is None else values)) / (
-            1 if problem.sigma is None else problem.sigma
-        )
+        level = values_of(problem, problem.start) if on_residuals else medians(y)[:, None]
+        signal = (y - level) / (1 if problem.sigma is None else problem.sigma)
         self.y, signal, *self.x = in_order_of_x(problem, y, signal, *problem.x.transpose(1, 0, 2))
         np.putmask(signal, ~np.isfinite(signal), 0.0)
         self.signal = signal / (np.abs(signal).max(axis=1, keepdims=True) + np.finfo(float).tiny)
         self.grids = [_distinct(x) for x in self.x]
 
     def anchors(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
-        points, places = _picked(self._attraction, rng.random(n)), np.empty((len(self.x), 4, n))
+        points, places = self._points(rng, n), np.empty((len(self.x), 4, n))
         for (grid, ranks, lasts), out in zip(self.grids, places, strict=True):
             last = np.broadcast_to(lasts, points.shape)
-            pair = pair_of_places(_at(ranks, points).ravel(), last.ravel(), rng)
+            pair = self._pair(_at(ranks, points).ravel(), last.ravel(), rng)
             for place, row in zip(pair, out, strict=False):
                 place = place.reshape(points.shape).clip(0, last)
                 below = np.minimum(place.astype(np.int64), last - 1)
@@ -83,6 +85,13 @@ class ManyLandmarks(Marks):
             largest = np.fmax.reduce(np.abs(self.y), axis=1, keepdims=True)
             heights = np.where(heights, heights, np.where(largest, 0.01 * largest, 1.0))
         return places, heights.ravel()
+
+    def _points(self, rng: np.random.Generator, n: int) -> Ints:
+        """(n_curves, n / n_curves): the point that each candidate is put at."""
+        return _picked(self._attraction, rng.random(n))
+
+    def _pair(self, ranks: Ints, last: Ints, rng: np.random.Generator) -> list[Floats]:
+        return pair_of_places(ranks, last, rng)
 
     def _extent(self, n: int, variable: int) -> tuple[Any, Any]:
         grid, _, lasts = self.grids[variable]
@@ -110,6 +119,37 @@ class ManyLandmarks(Marks):
         is_present = ~np.isnan(self.y)
         signal = (self.signal - (self.signal.sum(axis=1) / is_present.sum(axis=1))[:, None]) * is_present
         return [_spectrum(x, grid, lasts, signal) for x, (grid, _, lasts) in zip(self.x, self.grids, strict=True)]
+
+
+class Bumps(ManyLandmarks):
+    """Candidates go in equal groups to the runs of points whose means stand out most, N_BUMPS on each `page`."""
+
+    def __init__(self, problem: Problem, page: int) -> None:
+        super().__init__(problem)
+        counts = np.count_nonzero(~np.isnan(self.y), axis=1)[:, None]
+        sums = np.pad(self.signal.cumsum(axis=1), ((0, 0), (1, 0)))
+        ends = np.arange(sums.shape[1])
+        sums -= sums[:, -1:] * ends / counts
+        found = []
+        for length in _RUNS:
+            rises = (sums[:, length:] - sums[:, :-length]) if length < len(ends) else np.zeros_like(sums[:, :1])
+            is_inside = (length + ends[: rises.shape[1]] <= counts) & (length < counts)
+            rises = np.where(is_inside, rises / np.sqrt(length * (1 - length / counts)), 0.0)
+            for signed in (rises, -rises):
+                first = signed.argmax(axis=1, keepdims=True)
+                found.append(np.hstack([_at(signed, first), first, np.full(first.shape, length)]))
+        runs = np.stack(found, axis=1)
+        order = (-runs[..., :1]).argsort(axis=1, kind="stable")[:, page * N_BUMPS : (page + 1) * N_BUMPS]
+        _, self.firsts, self.lengths = np.take_along_axis(runs, order, 1).transpose(2, 0, 1).astype(np.int64)
+        self.lengths = np.minimum(self.lengths, counts)
+
+    def _points(self, rng: np.random.Generator, n: int) -> Ints:
+        return np.asarray((self.firsts + (self.lengths - 1) // 2).repeat(n // self.firsts.size, axis=1))
+
+    def _pair(self, ranks: Ints, last: Ints, rng: np.random.Generator) -> list[Floats]:
+        lengths = self.lengths.repeat(len(ranks) // self.lengths.size)
+        centre = ranks + (lengths - 1) % 2 / 2 + rng.uniform(-0.3, 0.3, len(ranks))
+        return [centre, centre + np.copysign(0.3 + 0.4 * lengths, last / 2 - centre)]
 
 
 def _at(rows: Any, places: Ints) -> Any:

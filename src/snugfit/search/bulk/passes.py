@@ -29,6 +29,7 @@ from snugfit.search.bulk.rounds import Rounds, settle
 from snugfit.search.canonical.choice import canonical
 from snugfit.search.domain import NotFiniteError
 from snugfit.search.reduce import MOST_POINTS
+from snugfit.search.rivals import AS_GOOD, WITHIN_REACH
 from snugfit.search.shapes import layout_of
 from snugfit.search.strategy import best_fit
 
@@ -44,7 +45,10 @@ class Batch(Protocol):
     def n_fits(self) -> int: ...
 
     def chunks(self, among: Ints | None = None, effort: int = 1) -> list[Chosen]:
-        """Runs of fits that each take a moment, even at `effort` times the work of a plain fit."""
+        """Runs of fits that each take a moment, even at `effort` times the work of a plain fit.
+
+        If the model is a Python function that cannot be traced, the curves of a run have the same x.
+        """
 
     def problem(self, fits: Chosen) -> Problem:
         """These fits, with NaN for each start that was not given."""
@@ -75,14 +79,16 @@ class _Work:
         self.batch, self.seed, self.threads = batch, seed, threads
         self.scores = np.full(batch.n_fits, np.nan)
         self.looks = np.full(batch.n_fits, Look.POOR, dtype=np.int8)  # Of the fits from the starts given.
-        self.is_open, self.is_long = np.zeros((2, batch.n_fits), dtype=bool)
+        self.is_open, self.is_long, self.is_converged = np.zeros((3, batch.n_fits), dtype=bool)
 
     def each(self, label: str, among: Ints | None, effort: int, step: Callable[[Chosen, Problem], None]) -> None:
         """Take a step with all the curves, or those chosen, a chunk at a time."""
 
         def run(fits: Chosen) -> int:
             with np.errstate(all="ignore"):
-                step(fits, problem := self.batch.problem(fits))
+                problem = self.batch.problem(fits)
+                for part, alike in [(fits, problem)] if step == self.from_start else _alike(fits, problem):
+                    step(part, alike)
             return problem.n_fits
 
         # A full search can be long, and only on this thread can Ctrl-C stop it.
@@ -96,6 +102,7 @@ class _Work:
         constants = constant_costs(problem, solutions)
         self.batch.keep(fits, problem, solutions, constants)
         self.scores[fits], self.looks[fits] = scores(problem, solutions, constants), first_looks(solutions, constants)
+        self.is_converged[fits] = solutions.converged
 
     def at_a_glance(self, fits: Chosen, problem: Problem) -> None:
         best = Rounds(problem, _hints(problem), self.seed).best
@@ -111,12 +118,15 @@ class _Work:
             is_void = ~(best.solutions.converged & (best.solutions.cost < _NOTHING_FOUND * best.constants))[again]
             best.put(again, free, (free.scores < best.scores[again] - BETTER) & (is_void | (free.looks != Look.POOR)))
             is_open[again] = is_void & is_free_open
-        self.is_open[fits] = is_open & (best.scores < np.inf)
+        self.is_open[fits] = is_open
         self._offer(fits, problem, best)
 
     def in_full(self, fits: Chosen, problem: Problem) -> None:
         with suppress(NotFiniteError):
             found = best_fit(problem, is_started=not np.isnan(problem.start).any(), search=True, seed=self.seed)
+            if found.solutions.converged[0]:
+                # Ranks are in doubt between robust minima, and beside a fit that ran away, so close calls go to this.
+                self.scores[fits] += WITHIN_REACH if problem.loss.is_robust else AS_GOOD * ~self.is_converged[fits]
             self._offer(fits, problem, verdicts(problem, found.solutions))
 
     def _offer(self, fits: Chosen, problem: Problem, found: Verdicts) -> None:
@@ -125,7 +135,16 @@ class _Work:
         if len(better):
             fits, problem = indices_of(fits)[better], problem.take(better)
             self.batch.keep(fits, problem, _canonical(problem, found.solutions.take(better)), found.constants[better])
-            self.scores[fits] = found.scores[better]
+            self.scores[fits], self.is_converged[fits] = found.scores[better], found.solutions.converged[better]
+
+
+def _alike(fits: Chosen, problem: Problem) -> list[tuple[Chosen, Problem]]:
+    """A chunk in parts that can be searched as one. Fixed values may decide what a Python function is linear in."""
+    if problem.model.expression is not None or not problem.fixed:
+        return [(fits, problem)]
+    values, kinds = np.unique(problem.start[:, sorted(problem.fixed)], axis=0, return_inverse=True)
+    parts = [np.flatnonzero(kinds == kind) for kind in range(len(values))]
+    return [(indices_of(fits)[part], problem.take(part)) for part in parts]
 
 
 def _hints(problem: Problem) -> Floats:

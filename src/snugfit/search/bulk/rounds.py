@@ -16,21 +16,24 @@ from snugfit.engine.plan import plan_for
 from snugfit.engine.problem import Loss, Problem
 from snugfit.engine.solutions import Solutions
 from snugfit.engine.solve import solve_chunk
+from snugfit.kernels import state
 from snugfit.search.blind import probed
 from snugfit.search.bulk.checks import BETTER, Look, Verdicts, constant_costs, scores, stand_out, verdicts
-from snugfit.search.bulk.landmarks import ManyLandmarks, SameForAll
+from snugfit.search.bulk.landmarks import N_BUMPS, Bumps, ManyLandmarks, SameForAll
+from snugfit.search.landmarks import Marks
 from snugfit.search.moves import swapped
 from snugfit.search.reduce import as_squares, discounted
 from snugfit.search.rivals import WITHIN_REACH
 from snugfit.search.shapes import layout_of
-from snugfit.search.steps import FEW_STEPS, candidates, only_fixed, refine, screen, values_of
+from snugfit.search.steps import FEW_STEPS, candidates, only_fixed, refine, screen
 
 _SAME = 0.02  # Scores closer than this are of one minimum.
 _MOST_SWEEPS = 16
-# The sweeps in a row that may bring nothing.
-_SWEEPS = {Look.UNSURE: 1, Look.TANGLED: 4, Look.NOISE: 2, Look.WEAK: 4, Look.POOR: 6}
+# The sweeps in a row that may bring nothing. A model that is not simple gets one, and then a full search if need be.
+_SWEEPS = {Look.UNSURE: 1, Look.TANGLED: 4, Look.NOISE: 2, Look.WEAK: 2, Look.POOR: 6}
 _PATIENCE = np.array([_SWEEPS.get(look, 0) for look in Look])
-_CONFIRMED = 3  # Fresh draws that must lead to a poor fit again, before a simple model is taken to be at fault.
+_CONFIRMED, _MOST_TRIES = 3, 6  # Fresh draws that must lead to a fit again, and the sweeps that they may take.
+_NOISE_REACH = 1.0  # As `WITHIN_REACH`, for noise, all of whose minima are within that of each other.
 _MIXED_SIGNS = 2.0  # Times their cost, at which candidates with amplitudes of both signs are ranked.
 _ADRIFT = 100.0  # The inflation of errors at which a slow fit is taken to be on its way to infinity.
 
@@ -56,44 +59,59 @@ class Rounds:
     def run(self) -> tuple[Verdicts, Bools]:
         """Sweep through the kinds of round, with the curves still in doubt; the fits, and which remain so."""
         layout = self.layout
-        moves: list[Callable[[Problem, Ints], Floats]] = [partial(self._redrawn, part) for part in self.parts]
+        moves: list[Callable[[Problem, Ints], Floats]] = [self._aimed] * (not layout.is_periodic)
+        moves += [partial(self._redrawn, part) for part in self.parts]
         moves += [self._swapped] * bool(layout.swaps)
         moves += [fresh := partial(self._redrawn, layout.nonlinear)]
         moves += [self._flipped] * (not layout.is_periodic)
-        moves += [self._nudged] * bool(layout.switches or self.parts)
-        for sweep, move in product(range(_MOST_SWEEPS), moves):
-            is_due = self.idle < _PATIENCE[self.best.looks] * len(moves)
-            fits = np.flatnonzero(is_due & ((self.best.looks != Look.POOR) | (self.n_agreeing < _CONFIRMED)))
-            if not len(fits):
+        moves += [self._nudged] * bool(self.parts)
+        patience = _PATIENCE if layout.is_simple else _PATIENCE.clip(max=1)
+        for self.n_draws, (self.sweep, move) in enumerate(product(range(_MOST_SWEEPS), moves), self.n_draws):
+            looks, is_unconfirmed = self.best.looks, self._is_unconfirmed()
+            is_due = (self.idle < patience[looks] * len(moves)) & ((looks != Look.POOR) | is_unconfirmed)
+            is_waiting = is_unconfirmed & ~self._is_treacherous() & (self.idle < _MOST_TRIES * len(moves))
+            if not (is_due | is_waiting).any():
                 break
-            self.sweep = sweep
-            gains = self._round(fits, move)
-            self.idle[fits] += 1
-            self.n_agreeing[fits] += (gains > -_SAME) & (move is fresh)
-            self.idle[fits[gains > _SAME]] = self.n_agreeing[fits[gains > _SAME]] = 0
-        return self.best, self._is_unsettled()
+            if move in (self._aimed, self._flipped):  # Both try other signs, one on noise and one elsewhere.
+                is_due &= (looks == Look.NOISE) == (move == self._aimed)
+            self.idle += 1
+            if len(fits := np.flatnonzero(is_due | (is_waiting & (move is fresh)))):
+                gains = self._round(fits, move)
+                self.n_agreeing[fits] += (gains > -_SAME) & (move is fresh)
+                self.idle[fits[gains > _SAME]] = self.n_agreeing[fits[gains > _SAME]] = 0
+        self._finish_noise()
+        return self.best, self._is_unconfirmed() | self._is_treacherous()
 
-    def _is_unsettled(self) -> Bools:
-        """Which fits are still in doubt, in a way that a full search may mend."""
-        (solutions, constants, _, looks), layout = self.best, self.layout
-        if layout.is_periodic and self.problem.x.shape[1] > 1:
-            return np.asarray(looks > Look.UNSURE)  # Only a full search has a periodogram of the plane.
-        is_poor = (looks == Look.POOR) & ((self.n_agreeing < _CONFIRMED) | (not layout.is_simple))
-        # A jump has no derivative, so its place is never determined.
-        is_stuck = ~solutions.converged & (not layout.switches)
-        is_stuck &= self.problem.loss.is_robust or not layout.is_simple
-        is_lucky = (looks >= Look.TANGLED) & (self.n_agreeing == 0) & (not self.parts)
-        # A spare peak can settle on any bump of the noise, or on any flaw in another peak.
-        is_spare = (looks == Look.WEAK) & layout.has_several_peaks
-        is_doubtful = (is_stuck | is_lucky | is_spare) & (looks > Look.CLEAN)
-        return np.asarray(is_poor | (is_doubtful & stand_out(solutions, constants)))
+    def _finish_noise(self) -> None:
+        """Take on the fits to noise that `settle` stopped early, now that no other will replace them."""
+        solutions = self.best.solutions
+        fits = np.flatnonzero((self.best.looks == Look.NOISE) & (solutions.outcomes["status"] == state.EXHAUSTED))
+        if len(fits):
+            problem = replace(self.problem.take(fits), start=solutions.params[fits])
+            found = verdicts(problem, solve_chunk(problem))
+            self.best.put(fits, found, found.scores < self.best.scores[fits])
+
+    def _is_unconfirmed(self) -> Bools:
+        """Which fits are in doubt, and have been reached again by too few fresh draws."""
+        looks, is_plain = self.best.looks, self.layout.is_simple and not self.layout.is_nested
+        needed = np.where(is_plain & (looks == Look.UNSURE), 1, _CONFIRMED)
+        return np.asarray((looks > Look.CLEAN) & (looks != Look.NOISE) & (self.n_agreeing < needed))
+
+    def _is_treacherous(self) -> Bools:
+        """Which fits may be false minima however many draws agree on them."""
+        looks, layout = self.best.looks, self.layout
+        # Only a full search has a periodogram of the plane.
+        if not layout.is_simple or (layout.is_periodic and self.problem.x.shape[1] > 1):
+            return np.asarray(looks > Look.UNSURE)
+        return np.asarray(looks == Look.WEAK)
 
     def _first_starts(self) -> Floats:
         """The best of a few candidates, whose terms are then put one by one on what the others leave."""
         simple, fits = self._discounted(self.simple), np.arange(self.problem.n_fits)
         n_passes = min(len(self.layout.amplitudes) - 1, 2)
         for count, part in enumerate([self.layout.nonlinear, *self.layout.parts * n_passes]):
-            starts = self._drawn(simple, fits, part, 2 + 2 * max(len(part), 2), on_residuals=count > 0)
+            marks = ManyLandmarks(simple, on_residuals=count > 0, is_keen=True)
+            starts = self._drawn(simple, fits, part, 2 + 2 * max(len(part), 2), marks)
             starts = np.concatenate([starts, simple.start[:, None]], axis=1) if count else starts
             simple = replace(simple, start=_ranked(simple, starts)[:, 0].copy())
         return _dashed(simple, simple.start[:, None])[0] if self.problem.loss.is_robust else simple.start
@@ -103,7 +121,8 @@ class Rounds:
         simple = replace(self._discounted(self.simple.take(fits)), start=self.best.solutions.params[fits])
         start, costs = _dashed(simple, move(simple, fits))
         # Only a winner that comes near the best fit is worth finishing.
-        reach = 1 + WITHIN_REACH / self.best.solutions.outcomes["n_points"][fits]
+        is_noise = (self.best.looks[fits] == Look.NOISE) & (self.problem.loss is Loss.SQUARES)
+        reach = 1 + np.where(is_noise, _NOISE_REACH, WITHIN_REACH) / self.best.solutions.outcomes["n_points"][fits]
         near, gains = np.flatnonzero(costs < reach * screen(simple, simple.start)[1]), np.full(len(fits), -np.inf)
         if len(near):
             fits = fits[near]
@@ -120,13 +139,14 @@ class Rounds:
     def _redrawn(self, part: frozenset[int], simple: Problem, fits: Ints) -> Floats:
         """A part is mostly drawn where the residuals stand out, and the whole where the data do."""
         n, is_whole = 32 if self.sweep else 8 * min(len(part), 3) + 4, part == self.layout.nonlinear
-        starts = _ranked(simple, self._drawn(simple, fits, part, n, on_residuals=(self.sweep % 3 == 2) == is_whole))
+        marks = ManyLandmarks(simple, on_residuals=(self.sweep % 3 == 2) == is_whole)
+        starts = _ranked(simple, self._drawn(simple, fits, part, n, marks))
         # The best by screening tend to share a basin, so some are taken from further down the ranking.
         return starts[:, [0, 1, 4, 9] if self.sweep or (is_whole and self.parts) else [0, 1]]
 
     def _flipped(self, simple: Problem, fits: Ints) -> Floats:
         """Candidates with other signs, or amplitudes in another order: a dip at one end can pass for a peak."""
-        starts = _ranked(simple, self._drawn(simple, fits, self.layout.nonlinear, 20, on_residuals=False))
+        starts = _ranked(simple, self._drawn(simple, fits, self.layout.nonlinear, 20, ManyLandmarks(simple)))
         signed = sorted(self.layout.amplitudes or self.layout.nonlinear)
         ours, theirs = simple.start[:, None, signed], starts[:, :, signed]
         is_alike = (ours * theirs > 0).all(axis=2)
@@ -138,18 +158,22 @@ class Rounds:
         return _ranked(simple, swapped(simple.start, self.layout))[:, :4]
 
     def _nudged(self, simple: Problem, fits: Ints) -> Floats:
-        """Steps of any size toward fresh candidates or away, which take corners past points and split peaks."""
-        best, drawn = simple.start[:, None], self._drawn(simple, fits, self.layout.nonlinear, 16, on_residuals=False)
-        shares = np.geomspace(0.01 if self.layout.switches else 0.1, 0.5, 16) * (-1) ** np.arange(16)
+        """Steps of any size toward fresh candidates or away, which split peaks."""
+        best, drawn = simple.start[:, None], self._drawn(simple, fits, self.layout.nonlinear, 16, ManyLandmarks(simple))
+        shares = np.geomspace(0.1, 0.5, 16) * (-1) ** np.arange(16)
         return _ranked(simple, best + shares[:, None] * (drawn - best))[:, [0, 2, 4, 7]]
 
-    def _drawn(self, simple: Problem, fits: Ints, part: frozenset[int], n: int, *, on_residuals: bool) -> Floats:
+    def _aimed(self, simple: Problem, fits: Ints) -> Floats:
+        """The best of a few candidates on each of some bumps, since chance seldom hits the narrow ones of noise."""
+        starts = self._drawn(simple, fits, self.layout.nonlinear, N_BUMPS * 4, Bumps(simple, self.sweep % 3))
+        each = simple.take(np.arange(len(fits)).repeat(N_BUMPS))
+        return _ranked(each, starts.reshape(each.n_fits, 4, -1))[:, 0].reshape(len(fits), N_BUMPS, -1)
+
+    def _drawn(self, simple: Problem, fits: Ints, part: frozenset[int], n: int, marks: Marks) -> Floats:
         """(n_fits, n, n_params): the stand-in's start, with this part drawn anew."""
         self.n_draws += 1
         known, hints = np.nan_to_num(simple.start, nan=1.0), self.hints[fits]
         known[:, sorted(part)] = np.nan
-        values = values_of(simple, simple.start) if on_residuals else None
-        marks = ManyLandmarks(simple, values, is_keen=self.sweep < 0)
         rng = SameForAll([self.seed, self.n_draws], len(fits))
         starts = candidates(simple, known, marks, rng, n * len(fits)).reshape(len(fits), n, -1)
         for j in part:
@@ -161,7 +185,7 @@ def _stand_in(problem: Problem, seed: int) -> Problem:
     """The least-squares Problem on which candidates are tried."""
     simple = as_squares(problem)
     if problem.model.expression is None:
-        # Which parameters are linear is a matter of the function alone, so no curve's y has a say.
+        # The curves share their x and fixed values, and no y has a say in which parameters are linear.
         blank = replace(simple.take(slice(0, 1)), y=np.ones_like(simple.y[:1]), sigma=None)
         simple = replace(simple, model=probed(blank, only_fixed(blank), np.random.default_rng(seed)))
     return simple
