@@ -7,6 +7,7 @@ from zlib import crc32
 import numpy as np
 from search_frames import FAR, Family, Frame, named
 from search_fresh import FRESH, LAST
+from search_unseen import UNSEEN
 
 from snugfit.model.formula import formula_model
 
@@ -280,7 +281,7 @@ def simulate(name: str, seed: int, most_points: int = 100_000, *, counts: bool =
 
     For `counts`, y is drawn from Poisson's distribution, or is NaN if the curve cannot be its mean.
     """
-    family, rng = FAMILIES[name], np.random.default_rng([crc32(name.encode()), seed])
+    family, rng = UNSEEN.get(name) or FAMILIES[name], np.random.default_rng([crc32(name.encode()), seed])
     low, high = (1000, most_points) if rng.random() < 0.1 else (family.least_points, 1000)
     frame = Frame(rng, n_points := round(low * (high / low) ** rng.random()), family.offset, counts)
     shares = np.sort(rng.random(n_points)) if rng.random() < 0.5 else np.linspace(0, 1, n_points)

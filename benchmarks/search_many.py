@@ -1,8 +1,9 @@
 """How often fit_many with no guess matches a full search of each curve, and for how many evaluations of the model.
 
-Usage: python benchmarks/search_many.py [--curves N] [--seed N] [tuned | untried | formulas | NAME ...]
+Usage: python benchmarks/search_many.py [--curves N] [--seed N] [SET | NAME ...]
 
-`formulas` are families of search_success.py, in which each curve has its own x, length, units and noise.
+The sets are tuned, untried, unseen, formulas and unseen-formulas. In the last two, each curve has its own x, length,
+units and noise.
 """
 
 import argparse
@@ -73,7 +74,6 @@ STEP = written("a/(1 + exp(-(x - m)/w)) + c", 2, a=(20, 100), m=(8, 55), w=(0.5,
 LINE = written("a/(1 + ((x - m)/w)**2) + b*x + c", 2, a=(-100, 100), m=(3, 60), w=(1, 12), b=(-1, 1), c=(0, 20))
 WAVE = written("a*cos(2*pi*x/T + p) + c", 2, a=(2, 20), T=(2.5, 80), p=(-3, 3), c=(-9, 9))
 RISE = written("a*(exp(-x/t) - exp(-x/r)) + c", 1, a=(20, 200), t=(12, 50), r=(1, 6), c=(0.5, 5))
-# These were written after the search had been tuned.
 UNTRIED = {
     "step, 12 points": Case(STEP, n_points=12),
     "wild step, 40 points": Case(STEP, "huber", 0.15, 40),
@@ -85,8 +85,37 @@ UNTRIED = {
     "faint decay, 32 points": Case(varied(FAMILIES["decay"], a=(3, 15), tau=(2, 60)), n_points=32),
     "faint peak, 1000 points": Case(varied(PEAK, a=(1.5, 5), s=(0.2, 10)), n_points=1000),
 }
-CASES = TUNED | UNTRIED
-SETS = {"tuned": TUNED, "untried": UNTRIED, "formulas": search_families.FRESH | search_families.LAST}
+PAIR = written(
+    "a*exp(-((x - m)/s)**2) + b*exp(-((x - n)/t)**2)",
+    1,
+    a=(10, 90),
+    m=(8, 30),
+    s=(2, 7),
+    b=(-60, 60),
+    n=(30, 56),
+    t=(2, 7),
+)
+# These were written after the search had been tuned on all the others.
+UNSEEN = {
+    "noise under a Lorentzian, 40 points": Case(varied(FAMILIES["Lorentzian"], a=(0, 0)), n_points=40),
+    "noise under a decay": Case(varied(FAMILIES["decay"], a=(0, 0))),
+    "edge of any height, even none": Case(varied(FAMILIES["edge"], a=(-12, 12), m=(3, 60), w=(1, 20))),
+    "any Hill curve, 10 points": Case(varied(FAMILIES["Hill"], h=(0.6, 6), k=(4, 70)), n_points=10),
+    "faint damped sine, 128 points": Case(varied(FAMILIES["damped sine"], a=(2, 20), w=(0.1, 4)), n_points=128),
+    "a peak and a peak or dip, 100 points": Case(PAIR, n_points=100),
+    "counted decay, 256 points": Case(
+        varied(FAMILIES["decay"], a=(2, 200), tau=(1, 40), c=(0.1, 3)), "poisson", 0, 256
+    ),
+    "two wild decays": Case(DECAYS, "soft_l1", 0.08),
+}
+CASES = TUNED | UNTRIED | UNSEEN
+SETS = {
+    "tuned": TUNED,
+    "untried": UNTRIED,
+    "unseen": UNSEEN,
+    "formulas": search_families.FRESH | search_families.LAST,
+    "unseen-formulas": search_families.UNSEEN,
+}
 
 
 def curves_of(case: Case, n_fits: int, seed: int) -> tuple[Any, Any]:

@@ -269,3 +269,10 @@ def test_peaks_that_stand_apart_are_hardly_searched(searches):
     y = y + np.random.default_rng(17).normal(0, 2, (500, 64))
     assert sf.fit_many(f"{PEAK} + b*exp(-(x-n)**2/(2*t**2))", X, y).sound.all()
     assert len(searches) < 5
+
+
+@pytest.mark.parametrize("formula", ["(a + b*x)*exp(-k*x) + c", "a*exp(-k*x) + b*x*exp(-k*x) + c"])
+def test_the_better_of_twin_minima_is_found(formula):
+    rng = np.random.default_rng(18)
+    y = (1 + rng.uniform(-0.04, 0.04, (60, 1)) * X) * np.exp(-0.12 * X) + rng.normal(0, 0.002, (60, 64))
+    assert_as_good_as_full_searches(formula, X, y)

@@ -31,7 +31,8 @@ class Layout(NamedTuple):
     Each of `parts` shapes one piece of the curve, such as one peak of several. `amplitudes` are the linear
     parameters that scale such pieces, and `swaps` pair up the parameters of unlike ones. Each of `switches` is the
     `crossing` of a corner or jump, with its parameters. A model `is_nested` if parameters act through a function of
-    a function, as in exp(-exp(-k*x)).
+    a function, as in exp(-exp(-k*x)). It `has_twins` if several linear parameters scale one shape, as in
+    (a + b*x)*exp(-k*x): one of them can then make up for a change in that shape, to either side.
     """
 
     root: Node | None
@@ -44,6 +45,7 @@ class Layout(NamedTuple):
     swaps: tuple[tuple[list[int], list[int]], ...] = ()
     switches: tuple[tuple[Node, list[int]], ...] = ()
     is_nested: bool = False
+    has_twins: bool = False
     n_variables: int = 1
 
     @property
@@ -58,7 +60,8 @@ class Layout(NamedTuple):
     @property
     def is_simple(self) -> bool:
         """Whether so few parameters shape the curve that a minimum which many starts reach is the best."""
-        return len(self.nonlinear - self.phases) <= 2 * self.n_variables and self.n_waves <= 1 and not self.switches
+        is_small = len(self.nonlinear - self.phases) <= 2 * self.n_variables
+        return is_small and self.n_waves <= 1 and not (self.switches or self.has_twins)
 
 
 def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
@@ -82,6 +85,8 @@ def _layout(model: Model, fixed: frozenset[int]) -> Layout:
     parts = dict.fromkeys(map(indices, _pieces(root, variables)))
     pieces = [term for term in terms(root, variables) if indices(term.shape.names)]
     waves = [node.args[0] for node in nodes if node.op in PERIODIC]
+    shaping = [j for term in pieces for j in indices(term.shape.names)]
+    is_scaled_inside = any(model.params[j] in term.shape.names for term in pieces for j in linear)
     calls = {node for node in nodes if node.op not in _ALGEBRAIC}
     return Layout(
         root,
@@ -94,6 +99,7 @@ def _layout(model: Model, fixed: frozenset[int]) -> Layout:
         swaps=tuple(_swaps([(term.shape, sorted(indices(term.shape.names))) for term in pieces])),
         switches=tuple((crossing(node), sorted(indices(node.names))) for node in nodes if node.op in SWITCHES),
         is_nested=any(len(calls.intersection(nodes_of(call))) > 1 for call in calls),
+        has_twins=not waves and (is_scaled_inside or len(set(shaping)) < len(shaping)),
         n_variables=len(variables & root.names),
     )
 

@@ -144,11 +144,12 @@ def _doubts(problem: Problem, solutions: Solutions, constants: Floats) -> dict[L
     variance = solutions.variance
     gain = (constants - solutions.cost) / variance
     sizes = np.abs(solutions.params[:, amplitudes]) / solutions.errors[:, amplitudes] / np.sqrt(variance)[:, None]
-    is_firm = (sizes.min(axis=1, initial=np.inf) > _FIRM_AMPLITUDE) & (gain > 2 * _FIRM_AMPLITUDE**2)
+    is_firm = (sizes.min(axis=1, initial=np.inf) > _FIRM_AMPLITUDE) & (gain > 4 * _FIRM_AMPLITUDE**2)
     correlation, drift, spike = _patterns(problem, solutions)
     has_hint = (correlation > _HINT) | (drift > _DRIFT) | (spike > _SPIKE)
     overlap = 0.0 if layout.is_simple else inflation
-    is_vague = ~(gain > _PLAIN * inflation**2) | (outcomes["n_points"] < ENOUGH_POINTS * solutions.free.size)
+    is_short = outcomes["n_points"] < ENOUGH_POINTS * solutions.free.size
+    is_vague = ~(gain > _PLAIN * inflation**2) | is_short
     is_tangled = (is_vague & (has_hint | (len(layout.nonlinear) > 2))) | (gain < _MURKY * inflation**2)
     if layout.has_several_peaks and not layout.is_periodic:
         is_tangled |= _crossing_heights(problem, solutions.params, amplitudes) > _MERGING
@@ -159,8 +160,8 @@ def _doubts(problem: Problem, solutions: Solutions, constants: Floats) -> dict[L
     return {
         Look.UNSURE: has_hint | is_vague | (not is_familiar),
         Look.TANGLED: is_tangled | (overlap > np.where(has_hint, _TOUCHING, _OVERLAPPING)) | is_rough,
-        # On a few points, even a fit that explains most of them may not stand out.
-        Look.WEAK: np.where(stand_out(solutions, constants), ~is_firm, solutions.cost < constants / 2),
+        # On a few points, a signal that was missed can pass for noise.
+        Look.WEAK: np.where(stand_out(solutions, constants), ~is_firm, is_short),
         Look.POOR: (correlation > _SIGN) | (correlation < -_SIGN - 1),
     }
 

@@ -2,7 +2,7 @@
 
 1. Every curve is fitted from the best of a few candidates, drawn on its own scales.
 2. Those whose fit leaves any doubt go through more rounds of candidates.
-3. Those that then look wrong, and whose minimum fresh draws did not confirm, get the full search of a single fit.
+3. Those whose minimum fresh draws did not confirm, or could confirm wrongly, get the full search of a single fit.
 
 Curves share the calls to NumPy and the solver, and their random numbers, but nothing that is learned from data.
 """

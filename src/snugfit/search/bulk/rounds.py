@@ -34,6 +34,7 @@ _SWEEPS = {Look.UNSURE: 1, Look.TANGLED: 4, Look.NOISE: 2, Look.WEAK: 2, Look.PO
 _PATIENCE = np.array([_SWEEPS.get(look, 0) for look in Look])
 _CONFIRMED, _MOST_TRIES = 3, 6  # Fresh draws that must lead to a fit again, and the sweeps that they may take.
 _NOISE_REACH = 1.0  # As `WITHIN_REACH`, for noise, all of whose minima are within that of each other.
+_NEAR_MISS = 0.1  # The share of a curve's variation that a poor fit may leave, if only the model is at fault.
 _MIXED_SIGNS = 2.0  # Times their cost, at which candidates with amplitudes of both signs are ranked.
 _ADRIFT = 100.0  # The inflation of errors at which a slow fit is taken to be on its way to infinity.
 
@@ -66,7 +67,7 @@ class Rounds:
         moves += [self._flipped] * (not layout.is_periodic)
         moves += [self._nudged] * bool(self.parts)
         patience = _PATIENCE if layout.is_simple else _PATIENCE.clip(max=1)
-        for self.n_draws, (self.sweep, move) in enumerate(product(range(_MOST_SWEEPS), moves), self.n_draws):
+        for count, (sweep, move) in enumerate(product(range(_MOST_SWEEPS), moves), self.n_draws):
             looks, is_unconfirmed = self.best.looks, self._is_unconfirmed()
             is_due = (self.idle < patience[looks] * len(moves)) & ((looks != Look.POOR) | is_unconfirmed)
             is_waiting = is_unconfirmed & ~self._is_treacherous() & (self.idle < _MOST_TRIES * len(moves))
@@ -74,6 +75,7 @@ class Rounds:
                 break
             if move in (self._aimed, self._flipped):  # Both try other signs, one on noise and one elsewhere.
                 is_due &= (looks == Look.NOISE) == (move == self._aimed)
+            self.n_draws, self.sweep = count, sweep  # A round has its own random numbers, whichever are skipped.
             self.idle += 1
             if len(fits := np.flatnonzero(is_due | (is_waiting & (move is fresh)))):
                 gains = self._round(fits, move)
@@ -103,7 +105,8 @@ class Rounds:
         # Only a full search has a periodogram of the plane.
         if not layout.is_simple or (layout.is_periodic and self.problem.x.shape[1] > 1):
             return np.asarray(looks > Look.UNSURE)
-        return np.asarray(looks == Look.WEAK)
+        is_far = self.best.solutions.cost > _NEAR_MISS * self.best.constants
+        return np.asarray((looks == Look.WEAK) | ((looks == Look.POOR) & is_far))
 
     def _first_starts(self) -> Floats:
         """The best of a few candidates, whose terms are then put one by one on what the others leave."""
