@@ -48,6 +48,7 @@ _NEAR, _NEAR_A_CORNER = 0.01, 3.0  # Standard errors within which a fit that can
 _CRAWLED_NEAR = 1e-5  # The same for one that is still creeping when its evaluations run out.
 _CAUTION = 8.0  # The next step is taken to shrink this many times less than the last did.
 _FASTEST_RATE, _SLOWEST_RATE = 0.04, 0.97
+_TIGHT = 1e-6  # A tolerance, in standard errors.
 _SMALL_STEP = 3e-4  # The share of a parameter by which the last, unchecked step may change it.
 
 
@@ -143,8 +144,10 @@ def _verdict(method: Method, memory: Record, out: Record, spent: bool, old_reach
     beyond = max(_CAUTION * rate, _FASTEST_RATE) ** 2 * memory.reach
     lands = method.loss == SQUARES and memory.damping == 0.0 and _CAUTION * rate < 1.0 and beyond <= allowed
     solved = arrived or (method.n_linear == q and (last or memory.predicted <= 0.01 * out.cost))
-    # A last step is not evaluated. Across a corner it would leave the factor with the slopes of the other side.
-    small = (solved or lands) and method.loss != POISSON and not (method.kinked and method.n_linear < q)
+    # A last step is not evaluated. Across a corner it would leave the factor with the slopes of the other side,
+    # so there it is taken only where a loose tolerance leaves digits to gain.
+    may_step = not method.kinked or method.n_linear == q or (solved and method.tolerance > _TIGHT)
+    small = (solved or lands) and method.loss != POISSON and may_step
     for j in range(method.n_linear, q if small else 0):
         small &= abs(v[PROPOSAL, j] - v[BEST, j]) <= _SMALL_STEP * abs(v[BEST, j])
     if solved or small:
