@@ -276,3 +276,14 @@ def test_the_better_of_twin_minima_is_found(formula):
     rng = np.random.default_rng(18)
     y = (1 + rng.uniform(-0.04, 0.04, (60, 1)) * X) * np.exp(-0.12 * X) + rng.normal(0, 0.002, (60, 64))
     assert_as_good_as_full_searches(formula, X, y)
+
+
+@pytest.mark.parametrize("unit", [2.5, 4000.0])
+def test_a_traced_function_is_searched_with_its_own_numbers(unit):
+    def ringing(x, a, k, f):
+        return a * np.exp(-x * k / unit) * np.sin(2 * np.pi * f * x)
+
+    y = ringing(X, 3, 0.02 * unit, 0.11) + np.random.default_rng(19).normal(0, 0.01, (3, 64))
+    for found in (sf.fit(ringing, X, y[0]), sf.fit_many(ringing, X, y)):
+        assert_allclose(found.params["k"], 0.02 * unit, rtol=0.02)
+        assert_allclose(found.params["f"], 0.11, rtol=0.01)

@@ -66,7 +66,8 @@ class Layout(NamedTuple):
 
 def layout_of(model: Model, fixed: frozenset[int]) -> Layout:
     """The layout of the parameters that are not fixed."""
-    return _layout(model.outline, fixed)
+    # The outline of a traced function has symbols for its numbers, whose values the search needs.
+    return _layout(model.outline if model.expression is None else model, fixed)
 
 
 @lru_cache(maxsize=256)

@@ -139,7 +139,8 @@ def verdicts(problem: Problem, solutions: Solutions) -> Verdicts:
 
 
 def _doubts(problem: Problem, solutions: Solutions, constants: Floats) -> dict[Look, Bools]:
-    layout, amplitudes = layout_of(problem.model, problem.fixed), _amplitudes(problem.model.outline, problem.fixed)
+    layout = layout_of(problem.model, problem.fixed)
+    amplitudes = _amplitudes(problem.model, problem.fixed) if layout.root else []
     outcomes, inflation = solutions.outcomes, solutions.outcomes["inflation"]
     variance = solutions.variance
     gain = (constants - solutions.cost) / variance
@@ -169,8 +170,7 @@ def _doubts(problem: Problem, solutions: Solutions, constants: Floats) -> dict[L
 @lru_cache(maxsize=256)
 def _amplitudes(model: Model, fixed: frozenset[int]) -> list[int]:
     """The linear parameters whose terms have other free parameters in them."""
-    if model.expression is None:
-        return []
+    assert model.expression is not None
     linear = model.linear(fixed)
     free = {name for index, name in enumerate(model.params) if index not in fixed}
     terms = derivatives(model.expression, [model.params[index] for index in linear])
