@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+import time
 from queue import SimpleQueue
 
 import dask
@@ -152,6 +153,7 @@ def test_an_interrupted_compute_stops_the_blocks_in_hand():
 
     def press():
         reached.wait(60)
+        time.sleep(0.5)  # Python overlooks a signal that comes just as the main thread begins to wait.
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     lazy = sf.fit_many(held, T, da.from_array(Y), start=[100, 3, 10])
