@@ -79,7 +79,7 @@ def take_differences(
             _subtract(row, values, 1.0 / steps[k], row)
         term = abs(params[free[k]]) * _distance(row, values, 0.0, 0.0)
         effect += term if term < math.inf else 0.0
-    middle = values[values.size // 2]
+    middle = values[values.size // 2] if values.size else 0.0
     variation = _distance(values, values, 0.0, middle if abs(middle) < math.inf else 0.0)
     variation = max(variation, _LEAST_VARIATION * size) if variation else size
     target, sound = math.sqrt(precision * effect) * math.sqrt(variation), True
