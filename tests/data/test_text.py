@@ -479,3 +479,8 @@ def test_a_footer_that_starts_above_the_first_row_is_refused(monkeypatch):
 
 def test_unicode_far_below_an_ascii_head_is_kept():
     assert decode(b"1.25,3.5\n" * 40_000 + "µ".encode()).endswith("µ")
+
+
+def test_a_first_heading_that_is_wider_than_the_table(either_reader):
+    table = read_table(io.StringIO("y,1,234,1e308,01/02/24\nMean,[,Mean,45%\n0,-2,-3,3\n0,-2,-3,2024-01-31\n0,-2,-3,3"))
+    assert (len(table), len(table.columns)) == (3, 4)

@@ -94,6 +94,8 @@ def make_plan(
     if width * extent.n_rows > 100 * sum(len(row.cells) * row.n_rows for row in extent.body) + MOST_COLUMNS:
         widest = max([*header[-1:], *extent.body], key=lambda row: len(row.cells))
         raise InputError(f"Line {widest.number} has {width:,} cells, far more than the rest; correct it.")
+    # The row that showed where the numbers lie may have proved to be a heading, and a wider one than the rest.
+    extent = replace(extent, core=tuple(index for index in extent.core if index < width) or (0,))
     likely = _likely_decimal(extent, separator, spelling)
     # A spreadsheet's numbers are written here with a point, whatever its text cells use.
     spelling = replace(spelling, likely_decimal=separator and likely, is_comma_separated=separator == ",")
