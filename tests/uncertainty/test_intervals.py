@@ -243,3 +243,13 @@ def test_a_hopeless_curve_of_a_batch_still_prints(factor, loss):
     with pytest.warns(sf.FitWarning):
         fits = sf.fit_many("a*exp(-x/tau)", x, [y, y * factor], loss=loss)
     assert "tau" in str(fits[1])
+
+
+@pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+def test_a_fit_whose_basis_overflows_has_the_textbook_intervals():
+    x = np.linspace(0, 5, 17)
+    start = {"height": 1.8e305, "center": -4229.86, "sigma": 112.78}
+    fit = sf.fit("gaussian * sign(x) * pi", x, 2 * np.exp(-x / 3) + 0.05 * np.sin(9 * x), start=start, search=False)
+    low, high = fit.interval()["center"]
+    assert low < fit.params["center"] < high
+    assert "height" in str(fit)

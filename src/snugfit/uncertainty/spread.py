@@ -100,6 +100,9 @@ def _pooled_noise(fit: Fitted, sizes: Floats | None) -> Noise:
     # A measured x with an error holds part of its residual, so an order or a trend in it would be made by the noise.
     x, sigma = linear.nearest_x, sigmas_of(fit)
     basis, pulls, dof = linear.basis, linear.pulls, fit.dof
+    # The rows have unit length, unless they hold only a sample, or a fit at the edge of floating point has lost them.
+    if not (0.0 if fit.is_sampled else 0.5) < np.vdot(basis, basis) / linear.rank < 2.0:
+        return plain_noise(fit)
     if sizes is not None:
         basis, pulls, sigma = basis / sizes, pulls / sizes, sigma * sizes
     if sizes is not None or fit.is_sampled:
