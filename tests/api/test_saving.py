@@ -113,6 +113,8 @@ def test_an_altered_file_with_a_good_checksum_is_refused_or_usable(kind, path, n
         ("started", "solution", "params", 1, 4e-10),
         ("shared", "solution", "unit_errors", 3, "nan"),
         ("shared", "data", "y", 30, 1e308),
+        ("shared", "solution", "params", 3, 1e30),
+        ("decay", "solution", "params", 0, 90357371274.9),
         ("robust", "data", "y", 0, -1e308),
         ("shared", "solution", "rank", None, 0),
     ],

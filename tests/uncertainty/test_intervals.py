@@ -253,3 +253,10 @@ def test_a_fit_whose_basis_overflows_has_the_textbook_intervals():
     low, high = fit.interval()["center"]
     assert low < fit.params["center"] < high
     assert "height" in str(fit)
+
+
+@pytest.mark.filterwarnings("ignore::snugfit.FitWarning")
+def test_an_end_beyond_the_largest_float_is_open():
+    x, options = np.linspace(0, 5, 3), {"start": [0.5, -2], "search": False}
+    fit = sf.fit("1e17 - asinh(b)^atan2(1/x, a)", x, 2 * np.exp(-x / 3) + 0.05 * np.sin(9 * x), **options)
+    assert np.isinf(list(fit.interval().values())).any()

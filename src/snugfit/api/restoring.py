@@ -1,5 +1,6 @@
 """From the content of a saved file to a Fit, checking every value. A fault raises ValueError or its like."""
 
+import math
 import re
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ from snugfit.model.components import Combination
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel, shared_model
 from snugfit.uncertainty.scaling import SigmaKind
-from snugfit.uncertainty.spread import noise_of
+from snugfit.uncertainty.spread import has_basis, is_vast, noise_of, parameter_reaches
 
 T = TypeVar("T")
 
@@ -52,7 +53,9 @@ def restored(content: Any) -> Fit:
         has_scatter = linear.began and np.isfinite(solutions.outcomes["scatter"][0])
         for residuals in (linear.standardised, linear.pulls) if has_scatter else ():
             _require(np.isfinite(residuals @ residuals), "the residuals")
-        _ = noise_of(fit).contradiction
+        is_sound = solutions.converged[0] and math.inf not in fit.stderr.values()
+        _require(not is_sound or is_vast(fit) or has_basis(fit), "the solution")
+        _ = noise_of(fit).contradiction, parameter_reaches(fit, 0.95)
     return fit
 
 

@@ -83,6 +83,7 @@ def ends_of(fit: Fitted, level: float, method: str = "auto") -> Ends:
     return ends
 
 
+@np.errstate(over="ignore", invalid="ignore")  # An end too far away for a float is an open one.
 def _find_ends(fit: Fitted, level: float, method: str) -> Ends:
     errors, best = fit.solutions.errors[0], fit.solutions.params[0]
     reaches = parameter_reaches(fit, level) if method == "auto" else np.full(best.size, plain_reach(fit, level))

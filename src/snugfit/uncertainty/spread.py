@@ -8,7 +8,6 @@ from snugfit.arrays import Bools, Floats, Ints
 from snugfit.engine.problem import Loss
 from snugfit.engine.rank import lengths_of
 from snugfit.engine.shared_linearisation import SharedLinearisation
-from snugfit.engine.solutions import Status
 from snugfit.uncertainty.fitted import Fitted, remembered
 from snugfit.uncertainty.noise import Noise, assess_noise
 from snugfit.uncertainty.noise.groups import SUSPECT, GroupSizes, compare_groups, group_noise, group_scatter
@@ -46,7 +45,11 @@ def local_view(fit: Fitted) -> SharedLinearisation | None:
 
 def has_basis(fit: Fitted) -> bool:
     """Whether the whole basis can be formed, and is not lost to rounding, as that of a fit that ran off may be."""
-    return not is_vast(fit) and (fit.status is Status.CONVERGED or bool(fit.linearisation.leverages.max() < 2))
+    if is_vast(fit):
+        return False
+    # Each leverage is at most 1, and over all the points they sum to the rank.
+    leverages, rank = fit.linearisation.leverages, fit.linearisation.rank
+    return bool(leverages.max() < 2 and (0 if fit.is_sampled else rank / 2) <= leverages.sum() <= 2 * rank)
 
 
 def sample_of(fit: Fitted, most: int = SAMPLE) -> Ints | slice:
@@ -100,9 +103,6 @@ def _pooled_noise(fit: Fitted, sizes: Floats | None) -> Noise:
     # A measured x with an error holds part of its residual, so an order or a trend in it would be made by the noise.
     x, sigma = linear.nearest_x, sigmas_of(fit)
     basis, pulls, dof = linear.basis, linear.pulls, fit.dof
-    # The rows have unit length, unless they hold only a sample, or a fit at the edge of floating point has lost them.
-    if not (0.0 if fit.is_sampled else 0.5) < np.vdot(basis, basis) / linear.rank < 2.0:
-        return plain_noise(fit)
     if sizes is not None:
         basis, pulls, sigma = basis / sizes, pulls / sizes, sigma * sizes
     if sizes is not None or fit.is_sampled:
