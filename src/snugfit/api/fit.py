@@ -17,7 +17,6 @@ from snugfit.errors import FitWarning
 from snugfit.model.model import Model
 from snugfit.model.shared import SharedModel
 from snugfit.search.domain import NotFiniteError
-from snugfit.search.shared import best_shared_fit
 from snugfit.search.strategy import best_fit
 from snugfit.uncertainty.findings import urgent_findings
 
@@ -112,7 +111,11 @@ def fit_dataset(
     check_search(search, seed)
     problem, kind, is_started = posed(model, data, sigma_kind, start, bounds, fixed, loss)
     check_size(data, problem)
-    find = best_shared_fit if isinstance(model, SharedModel) else best_fit
+    find = best_fit
+    if isinstance(model, SharedModel):
+        from snugfit.search.shared import best_shared_fit
+
+        find = best_shared_fit
     try:
         found = find(problem, is_started=is_started, search=search, seed=seed)
     except NotFiniteError as error:
