@@ -101,8 +101,11 @@ def apply(op: str, *args: Node | float) -> Node:
 ZERO, ONE = number(0.0), number(1.0)
 
 
-def in_order(roots: Iterable[Node]) -> list[Node]:
-    """Every node under the roots, once, each after its arguments and from left to right."""
+def in_order(roots: Iterable[Node], through: tuple[str, ...] | None = None) -> list[Node]:
+    """Every node under the roots, once, each after its arguments and from left to right.
+
+    With `through`, only the arguments of those operators are visited.
+    """
     done: dict[Node, None] = {}
     stack = [(root, False) for root in roots][::-1]
     while stack:
@@ -111,7 +114,8 @@ def in_order(roots: Iterable[Node]) -> list[Node]:
             done[node] = None
         elif node not in done:
             stack.append((node, True))
-            stack.extend((arg, False) for arg in reversed(node.args))
+            if through is None or node.op in through:
+                stack.extend((arg, False) for arg in reversed(node.args))
     return list(done)
 
 

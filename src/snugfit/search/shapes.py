@@ -158,7 +158,7 @@ def terms(node: Node, variables: frozenset[str]) -> tuple[Term, ...]:
 def _factored(root: Node, variables: frozenset[str]) -> tuple[Node, Node]:
     """A product's coefficient and shape."""
     done: dict[Node, tuple[Node, ...]] = {}
-    for node in in_order([root]):
+    for node in in_order([root], through=("neg", "mul", "div")):
         if not node.names & variables:
             done[node] = node, ONE
         elif node.op == "neg":
