@@ -30,6 +30,7 @@ _PROGRESS = 0.02  # A gain of this share of the cost, or of the noise's variance
 _PLAINLY_NOISE = 1.3  # Residuals with less order than this, as nine in ten of pure noise have, end a search at once.
 _MOST_WORK = 1e10  # Evaluations times their `effort`, roughly points times parameters: about half a minute.
 _NODES_PER_PARAM = 8  # In a usual formula. A longer one costs by its length.
+_MOST_NUDGED_NODES = 100_000  # Corners times nodes, as each move of a corner builds a tape: some seconds.
 _CALL_WORK = 20_000  # Points that the tape gets through in the time that a call to Python takes.
 
 
@@ -141,7 +142,8 @@ class Explorer:
         def nudge(switch: Node, columns: list[int]) -> Floats:
             return nudged(self.params[0], self.problem.model, switch, columns, self.left, self.rng)
 
-        self._repeat([partial(nudge, *switch) for switch in self.layout.switches])
+        most = _MOST_NUDGED_NODES // len(nodes_of(self.layout.root)) if self.layout.root else 0
+        self._repeat([partial(nudge, *switch) for switch in self.layout.switches[: max(most, 1)]])
 
     def _repeat(self, moves: list[Callable[[], Floats]]) -> None:
         """Make these moves in turn until each has twice brought nothing."""
